@@ -13,7 +13,7 @@ from grantkeeper.engine.catalog.cache import CatalogCache
 from grantkeeper.engine.controls import Control, Controls
 from grantkeeper.engine.messages import Message
 from grantkeeper.engine.state import WatchState
-from grantkeeper.engine.watch.baselines import Baseline, Baselines
+from grantkeeper.engine.watch.baselines import Baselines, WatchBaseline
 from grantkeeper.estate.folder import load_estate
 from grantkeeper.estate.settings import dump_settings
 from grantkeeper.platforms.registry import load_platform
@@ -67,7 +67,7 @@ def first_baselines(platform):
         world.drop_events()
         world.advance(120)
     cache, versions = CatalogCache(world.bucket, world.connection), world.connection_state().watch.baselines
-    return {name: cache.load(Baseline, version, f"watch/{name}") for name, version in versions.items()}
+    return {name: cache.load(WatchBaseline, version, f"watch/{name}") for name, version in versions.items()}
 
 
 @pytest.mark.parametrize("name", sample("records"))

@@ -3,7 +3,8 @@
 Every other module is private, and may change in any release.
 """
 
-from grantkeeper.conversion.contract import Converter, Draft, Item, SourceFile
+from grantkeeper.conversion.contract import Converter, Item, SourceFile
+from grantkeeper.conversion.contract import DocumentDraft as Draft
 from grantkeeper.conversion.resources import Block, CannotConvert, Resource
 from grantkeeper.hooks.hint import Hint
 from grantkeeper.model.contract import (

@@ -42,7 +42,7 @@ class Item:
 
 
 @dataclass(frozen=True, eq=False, slots=True)
-class Draft:
+class DocumentDraft:
     """A target that the files describe. Yield one for each, however many resources feed it."""
 
     kind: str
@@ -107,11 +107,11 @@ class Converter(Generic[C]):
     refusals: list[Refusal] = field(default_factory=list)
     kept: set[Resource] = field(default_factory=set)
 
-    def from_terraform(self) -> Iterable[Draft]:
+    def from_terraform(self) -> Iterable[DocumentDraft]:
         """The targets that `self.resources` describe."""
         return ()
 
-    def from_files(self, files: Sequence[SourceFile]) -> Iterable[Draft]:
+    def from_files(self, files: Sequence[SourceFile]) -> Iterable[DocumentDraft]:
         """The targets in the platform's own files, which come all at once, a folder's in order of name.
 
         `CannotConvert` here stops the command, for a file that could hold a part of any target.

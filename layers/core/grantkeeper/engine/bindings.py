@@ -22,7 +22,7 @@ PREFIX = f"{STATE_PREFIX}.controls/"  # no connection's name begins with a dot
 _ENDED_SECONDS = 86_400  # an ended control is followed for so long, so that its end wakes its targets
 
 
-class Binding(JsonModel):
+class ControlBinding(JsonModel):
     """What a control selected on one connection."""
 
     format: Literal[1] = 1
@@ -36,7 +36,7 @@ class Binding(JsonModel):
         return frozenset((kind_word(target), id) for target, id in self.ids.items())
 
 
-Bindings = Mapping[str, Sequence[Binding]]  # by control id
+Bindings = Mapping[str, Sequence[ControlBinding]]  # by control id
 
 
 class Matcher:
@@ -135,7 +135,7 @@ def bind(
             states = existing_states(table, name, named if head == name else None)
             chosen = {t: state for t, state in states.items() if selects(control.target, f"{name}/{t}")}
             made += _bindings_of(name, chosen, existing)
-        for binding in made or [Binding(existing=existing)]:
+        for binding in made or [ControlBinding(existing=existing)]:
             _write(bucket, control, binding)
     # Listed again, since another pass may have bound them and deleted the state in the meantime.
     return stored_bindings(bucket, controls, now)
@@ -165,25 +165,27 @@ def _is_bindable(control: Control, now: float) -> bool:
     return named and control.active(now)
 
 
-def _bindings_of(connection: str, states: Mapping[str, TargetState], existing: list[str]) -> list[Binding]:
+def _bindings_of(
+    connection: str, states: Mapping[str, TargetState], existing: list[str]
+) -> list[ControlBinding]:
     """One for each endpoint, since states from before a change of URL stay until their targets are read."""
     by_endpoint: dict[str, dict[str, str]] = {s.endpoint: {} for s in states.values() if s.endpoint}
     for target, state in states.items():
         if state.endpoint and state.memory.platform_id:
             by_endpoint[state.endpoint][target] = state.memory.platform_id
     return [
-        Binding(connection=connection, endpoint=endpoint, ids=ids, existing=existing)
+        ControlBinding(connection=connection, endpoint=endpoint, ids=ids, existing=existing)
         for endpoint, ids in by_endpoint.items()
     ]
 
 
-def _write(bucket: Bucket, control: Control, binding: Binding) -> None:
+def _write(bucket: Bucket, control: Control, binding: ControlBinding) -> None:
     text = binding.model_dump_json()
     bucket.put(f"{PREFIX}{control.id}/{digest(text)}.json", text.encode())
 
 
 @lru_cache(maxsize=256)
-def _read(bucket: Bucket, key: str) -> Binding | None:
+def _read(bucket: Bucket, key: str) -> ControlBinding | None:
     """The key holds a digest of the content, so a copy never goes stale."""
     blob = bucket.get(key)
-    return Binding.model_validate_json(blob.data) if blob else None
+    return ControlBinding.model_validate_json(blob.data) if blob else None

@@ -21,7 +21,7 @@ from grantkeeper.model.reports import Status
 
 
 @dataclass
-class ReadAhead:
+class Prefetched:
     """What step 1 read under the lease while it checked the documents. What it lacks is read when needed."""
 
     controls: Controls | None = None
@@ -39,7 +39,7 @@ class Context:
     state: ConnectionState
     cache: CatalogCache
     counts: Counter[str] = field(default_factory=Counter)  # for metrics
-    ahead: ReadAhead = field(default_factory=ReadAhead)
+    ahead: Prefetched = field(default_factory=Prefetched)
 
     @property
     def connection(self) -> str:

@@ -33,7 +33,7 @@ def _restore(stored: Any, usual: Callable[[Any], Seen]) -> Seen:
 _StoredFact = Annotated[Seen, WrapValidator(_restore), WrapSerializer(_shorten)]
 
 
-class Baseline(Stored):
+class WatchBaseline(Stored):
     """One watcher's facts as they were last read. It holds names and hashes, and no values."""
 
     version: int
@@ -51,17 +51,17 @@ class Baselines:
 
     def __init__(self, cache: CatalogCache, state: WatchState) -> None:
         self._cache, self._state = cache, state
-        self._open: dict[str, Baseline] = {}
+        self._open: dict[str, WatchBaseline] = {}
         self.changed: set[str] = set()
         self.lost: list[str] = []  # what each watcher reads whose baseline is gone
 
-    def of(self, watcher: Watcher[Any]) -> Baseline:
+    def of(self, watcher: Watcher[Any]) -> WatchBaseline:
         if watcher.name not in self._open:
             version = self._state.baselines.get(watcher.name)
-            baseline = self._cache.load(Baseline, version, f"watch/{watcher.name}")
+            baseline = self._cache.load(WatchBaseline, version, f"watch/{watcher.name}")
             self.lost += [watcher.what] if version and baseline is None else []
             if baseline is None or baseline.version != watcher.version:
-                baseline = Baseline(version=watcher.version)
+                baseline = WatchBaseline(version=watcher.version)
             self._open[watcher.name] = baseline
         return self._open[watcher.name]
 

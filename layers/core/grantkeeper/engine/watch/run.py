@@ -11,7 +11,7 @@ from grantkeeper.engine.context import Context
 from grantkeeper.engine.planner import Planner
 from grantkeeper.engine.state import EventOrigin, FormerCatalog
 from grantkeeper.engine.watch import blind_spots
-from grantkeeper.engine.watch.baselines import Baseline, Baselines
+from grantkeeper.engine.watch.baselines import Baselines, WatchBaseline
 from grantkeeper.engine.watch.changes import OpenChanges
 from grantkeeper.engine.watch.former import FormerDocuments
 from grantkeeper.engine.watch.governance import Governed, governed
@@ -326,7 +326,7 @@ def _put(facts: dict[str, Seen], key: str, seen: Seen | None) -> None:
         facts.pop(key, None)
 
 
-def _store(baseline: Baseline, part: str, facts: dict[str, Seen], spots: list[BlindSpot]) -> bool:
+def _store(baseline: WatchBaseline, part: str, facts: dict[str, Seen], spots: list[BlindSpot]) -> bool:
     """Returns whether that has changed the baseline. A part that is empty and not listed is forgotten."""
     before = (
         baseline.parts.pop(part, None),

@@ -13,7 +13,7 @@ from grantkeeper.model.findings import Finding, Severity
 from grantkeeper.platforms.harness.bindings import Binding, PrincipalType
 from grantkeeper.platforms.harness.client import Client, RequestRefused
 from grantkeeper.platforms.harness.directory import Directory
-from grantkeeper.platforms.harness.holdings import Holding
+from grantkeeper.platforms.harness.holdings import RoleHolding
 
 ASSIGNS_ROLES = "core_user_manage"
 
@@ -35,7 +35,7 @@ class Administrator(NamedTuple):
         return (self.binding.type, self.binding.identifier) == (type, identifier)
 
 
-def administrators(directory: Directory, holdings: Iterable[Holding] | None = None) -> set[Administrator]:
+def administrators(directory: Directory, holdings: Iterable[RoleHolding] | None = None) -> set[Administrator]:
     """Those that these assignments of the account make; by default, all that there are."""
     if holdings is None:
         holdings = directory.account_holdings
@@ -69,7 +69,7 @@ def if_all_known(present: set[Administrator]) -> set[Administrator]:
     return present if all(one.user for one in present) else set()
 
 
-def _assigns_roles(holding: Holding, directory: Directory) -> bool:
+def _assigns_roles(holding: RoleHolding, directory: Directory) -> bool:
     binding = holding.binding
     if holding.disabled or binding.type == PrincipalType.SERVICE_ACCOUNT:
         return False

@@ -16,7 +16,7 @@ from grantkeeper.platforms.harness.directory import Directory
 from grantkeeper.platforms.harness.holdings import (
     MOST_READ_ALONE,
     MOST_ROWS_BELOW,
-    Holding,
+    RoleHolding,
     TooManyRows,
     by_scope,
     holding_of,
@@ -76,7 +76,7 @@ def read_below(document: ScopedDocument, directory: Directory, known: Container[
 
 
 def _entries(
-    scope: Scope, holdings: Sequence[Holding], admins: Set[Binding], own: Any, directory: Directory
+    scope: Scope, holdings: Sequence[RoleHolding], admins: Set[Binding], own: Any, directory: Directory
 ) -> Iterator[Entry]:
     """`own` is the scope's document, if any. It is not authoritative, so it decides only what it declares."""
     declared = {Binding.declared(scope, item).spelt() for item in own.assignments} if own else set()
@@ -102,7 +102,7 @@ def in_its_scope(entry: Entry) -> Entry:
 
 def _holdings(
     directory: Directory, top: Scope, scopes: Sequence[Scope], documented: Container[Scope], *, is_most: bool
-) -> dict[Scope, list[Holding]]:
+) -> dict[Scope, list[RoleHolding]]:
     """Where a document's entries must be recognised, the scope is read as that document reads it."""
     in_bulk = [scope for scope in scopes if scope not in documented]
     rows = _rows(directory, top, in_bulk, is_most=is_most) if len(in_bulk) > _FEW else {}

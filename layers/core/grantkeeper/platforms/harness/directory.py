@@ -12,7 +12,7 @@ from grantkeeper.model.findings import Finding
 from grantkeeper.model.text import closest
 from grantkeeper.platforms.harness.bindings import Binding, PrincipalType
 from grantkeeper.platforms.harness.client import GROUPS, PERMISSIONS, POLICIES, Client, Json, RequestRefused
-from grantkeeper.platforms.harness.holdings import Holding, Holdings, changes_access
+from grantkeeper.platforms.harness.holdings import Holdings, RoleHolding, changes_access
 from grantkeeper.platforms.harness.owner import TokenOwner, token_owner
 from grantkeeper.platforms.harness.resource_groups import ResourceGroups, holds_everything
 from grantkeeper.platforms.harness.scope_tree import ScopeTree
@@ -56,7 +56,7 @@ class Directory:
         return token_owner(self.client)
 
     @cached_property
-    def account_holdings(self) -> list[Holding]:
+    def account_holdings(self) -> list[RoleHolding]:
         """The account's own assignments to users and groups."""
         return self.holdings.read_alone((), (PrincipalType.USER, PrincipalType.USER_GROUP))
 
@@ -113,7 +113,7 @@ class Directory:
             self._groups[home, identifier] = self.client.get(GROUPS, home, identifier)
         return self._groups[home, identifier]
 
-    def admins_among(self, holdings: Iterable[Holding]) -> set[Binding]:
+    def admins_among(self, holdings: Iterable[RoleHolding]) -> set[Binding]:
         """Those whose role can change access, unless the resource group is known to hold none of that."""
         by_role = [one for one in holdings if one.is_admin]
         limited = {one.binding.scope for one in by_role if not holds_everything(one.binding)}

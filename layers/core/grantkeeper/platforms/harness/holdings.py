@@ -49,7 +49,7 @@ class TooManyRows(PlatformError):
 
 
 @dataclass(frozen=True)
-class Holding:
+class RoleHolding:
     """One assignment."""
 
     binding: Binding
@@ -75,13 +75,13 @@ class Holdings:
     def __init__(self, client: Client, tree: ScopeTree) -> None:
         self._client, self._tree = client, tree
         self._across: dict[Scope, list[Json]] = {}
-        self._holdings: dict[Scope, list[Holding]] = {}
+        self._holdings: dict[Scope, list[RoleHolding]] = {}
         self._roles: dict[Scope, list[Json]] = {}
-        self._below: dict[tuple[Scope, PrincipalType], list[Holding]] = {}
+        self._below: dict[tuple[Scope, PrincipalType], list[RoleHolding]] = {}
         self._hidden_roles: set[Scope] = set()
         self._batch = BATCH
 
-    def at(self, scope: Scope) -> list[Holding]:
+    def at(self, scope: Scope) -> list[RoleHolding]:
         """For the watch, which asks for one scope after another."""
         if scope not in self._holdings:
             if scope not in self._across:
@@ -113,13 +113,13 @@ class Holdings:
                 return permissions
         return None
 
-    def read_alone(self, scope: Scope, types: Iterable[PrincipalType] = PrincipalType) -> list[Holding]:
+    def read_alone(self, scope: Scope, types: Iterable[PrincipalType] = PrincipalType) -> list[RoleHolding]:
         """By the plain read of one scope."""
         rows = [(row["roleAssignment"], row) for row in assignment_rows(self._client, scope, types)]
         bindings = [Binding.live(scope, inner) for inner, _ in rows]
         permissions = {role: self.permissions(scope, role) for role in sorted({b.role for b in bindings})}
         return [
-            Holding(
+            RoleHolding(
                 binding,
                 bool(inner.get("disabled")),
                 permissions[binding.role],
@@ -129,7 +129,7 @@ class Holdings:
             for binding, (inner, row) in zip(bindings, rows, strict=True)
         ]
 
-    def within(self, top: Scope, type: PrincipalType) -> list[Holding]:
+    def within(self, top: Scope, type: PrincipalType) -> list[RoleHolding]:
         """Those of one type of principal in the scope and below it. Raises `TooManyRows`."""
         if (top, type) not in self._below:
             is_project = Level.of(top) is Level.PROJECT
@@ -197,7 +197,7 @@ class Holdings:
         )
         return (row for row in rows if row["principal"]["type"] == type)
 
-    def _read_for_watch(self, scope: Scope) -> list[Holding]:
+    def _read_for_watch(self, scope: Scope) -> list[RoleHolding]:
         try:
             return self.read_alone(scope)
         except RequestRefused as error:
@@ -222,7 +222,7 @@ def by_scope(rows: Iterable[Json], scopes: Iterable[Scope]) -> dict[Scope, list[
     return found
 
 
-def holding_of(scope: Scope, row: Json) -> Holding | None:
+def holding_of(scope: Scope, row: Json) -> RoleHolding | None:
     """None if the row says too little to give the key that a repair gives the assignment."""
     role, home = (row.get("role") or {}).get("role"), (row.get("role") or {}).get("scope")
     if not (role and row.get("resourceGroup")):
@@ -238,4 +238,4 @@ def holding_of(scope: Scope, row: Json) -> Holding | None:
     email = row["principal"].get("email") if row["principal"]["type"] == PrincipalType.USER else None
     disabled, managed = bool(row.get("disabled")), bool(row.get("harnessManaged"))
     binding = Binding.live(scope, plain)
-    return Holding(binding, disabled, role.get("permissions"), row["identifier"], managed, email)
+    return RoleHolding(binding, disabled, role.get("permissions"), row["identifier"], managed, email)

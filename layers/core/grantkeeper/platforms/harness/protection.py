@@ -6,7 +6,7 @@ from dataclasses import replace
 from grantkeeper.model.entries import Entry
 from grantkeeper.platforms.harness.bindings import Binding, PrincipalType
 from grantkeeper.platforms.harness.directory import Directory
-from grantkeeper.platforms.harness.holdings import Holding
+from grantkeeper.platforms.harness.holdings import RoleHolding
 from grantkeeper.platforms.harness.owner import OWN_ACCESS, PERHAPS_OURS
 from grantkeeper.platforms.harness.scopes import Level
 
@@ -16,7 +16,7 @@ _ORGANIZATION_VIEWER = ("_organization_viewer", "_all_organization_level_resourc
 
 
 def live_entries(
-    holdings: Iterable[Holding], admins: Set[Binding], declared: Set[str], directory: Directory
+    holdings: Iterable[RoleHolding], admins: Set[Binding], declared: Set[str], directory: Directory
 ) -> list[Entry]:
     """One scope's assignments, with those that must stay marked. `declared` has its document's keys."""
     live: dict[str, Entry] = {}
@@ -33,7 +33,7 @@ def live_entries(
     return sorted(live.values(), key=lambda entry: entry.label)
 
 
-def _why_protected(holding: Holding, declared: Set[str], directory: Directory) -> str | None:
+def _why_protected(holding: RoleHolding, declared: Set[str], directory: Directory) -> str | None:
     binding = holding.binding
     if holding.managed:
         return "managed by Harness"

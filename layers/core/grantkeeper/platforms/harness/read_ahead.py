@@ -16,7 +16,7 @@ from grantkeeper.platforms.harness.holdings import (
     MOST_ROWS,
     RETRY_SECONDS,
     VIEW_PERMISSIONS,
-    Holding,
+    RoleHolding,
     by_scope,
     holding_of,
 )
@@ -42,21 +42,23 @@ class ReadAhead:
             if one.document.scope and one.document.scope not in directory.client.written
         ]
         self._places = {document.scope: place for place, document in enumerate(self._documents)}
-        self._held: dict[Scope, list[Holding]] = {}  # the batch; empty for a scope that it says too little of
+        self._held: dict[
+            Scope, list[RoleHolding]
+        ] = {}  # the batch; empty for a scope that it says too little of
         self._is_quiet = self._is_checked = False
 
-    def confirmed(self, document: Any) -> list[Holding] | None:
+    def confirmed(self, document: Any) -> list[RoleHolding] | None:
         """The scope's assignments, if the read across scopes shows them as declared."""
         if self._is_quiet and document.scope not in self._held:
             self._read_batch(document.scope)
         holdings = self._held.pop(document.scope, None)
         return holdings if holdings and self._are_as_declared(document, holdings) else None
 
-    def note(self, document: Any, holdings: Sequence[Holding]) -> None:
+    def note(self, document: Any, holdings: Sequence[RoleHolding]) -> None:
         """A batch begins only after a quiet scope, so that no repair waits for one."""
         self._is_quiet = len(self._documents) > _FEWEST and self._are_as_declared(document, holdings)
 
-    def _are_as_declared(self, document: Any, holdings: Sequence[Holding]) -> bool:
+    def _are_as_declared(self, document: Any, holdings: Sequence[RoleHolding]) -> bool:
         now, emails = self._link.clock.now(), self.directory.emails
         missing = {
             (Binding.declared(document.scope, item).spelt(), item.disabled)
@@ -94,9 +96,9 @@ class ReadAhead:
         fitting = takewhile(lambda pair: pair[1] <= MOST_ROWS, zip(documents, rows, strict=True))
         return [document.scope for document, _ in fitting]
 
-    def _read(self, scopes: Sequence[Scope]) -> dict[Scope, list[Holding]]:
+    def _read(self, scopes: Sequence[Scope]) -> dict[Scope, list[RoleHolding]]:
         """Nothing if the server's answer is not to be believed."""
-        directory, held = self.directory, dict[Scope, list[Holding]]()
+        directory, held = self.directory, dict[Scope, list[RoleHolding]]()
         top = scopes[0][:1] if len({scope[0] for scope in scopes}) == 1 else ()
         # Harness checks our rights only at `top`. Where we lack one, the plain read must say so.
         visible = directory.tree.where_permitted(scopes, VIEW_PERMISSIONS)
@@ -109,7 +111,7 @@ class ReadAhead:
         directory.look_up_users(user_ids(one.binding for found in held.values() for one in found))
         return {scope: held.get(scope, []) for scope in scopes}
 
-    def _agrees_with_a_plain_read(self, held: dict[Scope, list[Holding]]) -> bool:
+    def _agrees_with_a_plain_read(self, held: dict[Scope, list[RoleHolding]]) -> bool:
         """Each read tries one scope, by chance. One that looks empty is never believed, so needs no try."""
         if self._is_checked or not (filled := [scope for scope, found in held.items() if found]):
             return True
@@ -118,5 +120,5 @@ class ReadAhead:
         return self._is_checked
 
 
-def _compared(holdings: Iterable[Holding]) -> set[tuple[str, Binding, bool, bool]]:
+def _compared(holdings: Iterable[RoleHolding]) -> set[tuple[str, Binding, bool, bool]]:
     return {(one.id, one.binding, one.disabled, one.managed) for one in holdings}

@@ -6,7 +6,7 @@ from functools import partial
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from grantkeeper.conversion.contract import Converter, Draft, Item
+from grantkeeper.conversion.contract import Converter, DocumentDraft, Item
 from grantkeeper.conversion.resources import Block, CannotConvert, Resource, Resources
 from grantkeeper.platforms.spacelift.connector import SpaceliftConnector
 from grantkeeper.platforms.spacelift.directory import ADMIN_ACTION, LEVELS, SPACE_ADMIN, Directory, written
@@ -55,7 +55,7 @@ class SpaceliftConverter(Converter[SpaceliftConnector]):
 
     prefix = "spacelift_"
 
-    def from_terraform(self) -> Iterator[Draft]:
+    def from_terraform(self) -> Iterator[DocumentDraft]:
         self._note_what_is_left_out()
         sources: dict[_Principal, list[Resource]] = defaultdict(list)
         for word, holder in _HOLDERS.items():
@@ -74,7 +74,7 @@ class SpaceliftConverter(Converter[SpaceliftConnector]):
             keys = members.pop(who.reference, []) if who.word == "group" else []
             content = partial(self._content, who, resources, keys)
             address = {who.word: written(who.reference, who.id or who.reference)}
-            yield Draft(f"spacelift.{who.word}", address, content, [*resources, *keys], aliases)
+            yield DocumentDraft(f"spacelift.{who.word}", address, content, [*resources, *keys], aliases)
         for key in dict.fromkeys(key for keys in members.values() for key in keys):
             self.note(f"`{key}` names a group that has no binding in the files; that membership is left out")
         yield from self._roles()
@@ -89,12 +89,14 @@ class SpaceliftConverter(Converter[SpaceliftConnector]):
                     members[group].append(key)
         return members
 
-    def _roles(self) -> Iterator[Draft]:
+    def _roles(self) -> Iterator[DocumentDraft]:
         for role in self.resources.managed(_ROLE):
             id = role.if_known("id")
             if name := _slug(role) or id:
                 aliases = [f"role/{id}"] if id else []
-                yield Draft("spacelift.role", {"role": name}, partial(_actions, role), [role], aliases)
+                yield DocumentDraft(
+                    "spacelift.role", {"role": name}, partial(_actions, role), [role], aliases
+                )
             else:
                 self.note(f"`{role}` has no slug until `apply`, so the next plan gives its document")
 

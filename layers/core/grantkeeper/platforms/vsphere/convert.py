@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any
 
-from grantkeeper.conversion.contract import Converter, Draft, Item
+from grantkeeper.conversion.contract import Converter, DocumentDraft, Item
 from grantkeeper.conversion.resources import Block, CannotConvert, Resource
 from grantkeeper.platforms.vsphere import queries
 from grantkeeper.platforms.vsphere.connector import VSphereConnector
@@ -29,14 +29,14 @@ class VSphereConverter(Converter[VSphereConnector]):
 
     prefix = "vsphere_"
 
-    def from_terraform(self) -> Iterator[Draft]:
+    def from_terraform(self) -> Iterator[DocumentDraft]:
         self.note_left_out(_NOT_CONVERTED, "`import` without --from writes the members of groups")
         for role in self.resources.managed(_ROLE):
             with self.placing(role):
                 name = role.text("name").strip()
                 if role.origin.is_plan and not (role.prior and role.prior.if_known("name") == name):
                     self.note(f"apply `{role}` before its document is enforced, or we create the role first")
-                yield Draft(ROLE_KIND, {"role": name}, partial(_privileges, role), [role])
+                yield DocumentDraft(ROLE_KIND, {"role": name}, partial(_privileges, role), [role])
         by_object: dict[str, list[Resource]] = defaultdict(list)
         for resource in self.resources.managed(_PERMISSIONS):
             with self.placing(resource, part_of=f"entity/{_type_if_given(resource)}"):
@@ -44,7 +44,7 @@ class VSphereConverter(Converter[VSphereConnector]):
         for ref, resources in by_object.items():
             address = {"path": "/"} if ref == _ROOT else {"moref": ref}
             content = partial(self._permissions, resources, at_root=ref == _ROOT)
-            yield Draft(ENTITY_KIND, address, content, resources, [f"entity/{ref}"])
+            yield DocumentDraft(ENTITY_KIND, address, content, resources, [f"entity/{ref}"])
 
     def _object_id(self, resource: Resource) -> str:
         if id := resource.if_known("id"):

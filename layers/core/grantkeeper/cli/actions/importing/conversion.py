@@ -11,7 +11,7 @@ from grantkeeper.cli.actions.importing.results import ImportedDocument, ImportRe
 from grantkeeper.cli.actions.importing.targets import TargetFiles, is_excluded
 from grantkeeper.cli.terminal import track
 from grantkeeper.cli.values import ImportOptions
-from grantkeeper.conversion.contract import Converter, Draft, Lookups, Refusal, SourceFile
+from grantkeeper.conversion.contract import Converter, DocumentDraft, Lookups, Refusal, SourceFile
 from grantkeeper.conversion.resources import CannotConvert, Resource, Resources
 from grantkeeper.conversion.sources import Sources
 from grantkeeper.engine.controls import selects
@@ -34,7 +34,7 @@ class _Target:
     """A draft on its way to a result."""
 
     id: str
-    draft: Draft
+    draft: DocumentDraft
     is_gone: bool  # the plan leaves no resource for it
     present: str = ""  # the id that its document has, or would have
     loses_sources: bool = False  # the plan takes some of its resources away
@@ -105,8 +105,8 @@ class Conversion:
         self.notes += dict.fromkeys(converter.notes)
         return sorted(results, key=lambda result: result.target)
 
-    def _targets(self, drafts: Sequence[Draft], *, is_gone: bool) -> list[_Target]:
-        by_id: dict[str, list[Draft]] = defaultdict(list)
+    def _targets(self, drafts: Sequence[DocumentDraft], *, is_gone: bool) -> list[_Target]:
+        by_id: dict[str, list[DocumentDraft]] = defaultdict(list)
         for draft in drafts:
             kind = self._platform.kind(draft.kind)
             by_id[kind.target_id(kind.model.model_construct(**draft.address))].append(draft)

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from grantkeeper.cli.values import ImportOptions
-from grantkeeper.conversion.contract import Draft, Item
+from grantkeeper.conversion.contract import DocumentDraft, Item
 from grantkeeper.conversion.resources import CannotConvert
 from grantkeeper.estate.explain import explain, shown
 from grantkeeper.estate.numbering import as_written
@@ -25,7 +25,7 @@ class ConvertedDocument:
     """A draft's fields after the flags, validated. Raises `CannotConvert`."""
 
     def __init__(
-        self, draft: Draft, kind: Kind[Any], settings: ConnectionSettings, options: ImportOptions
+        self, draft: DocumentDraft, kind: Kind[Any], settings: ConnectionSettings, options: ImportOptions
     ) -> None:
         self._address = {name: value for name, value in draft.address.items() if value is not None}
         self._is_ordered = kind.ordered

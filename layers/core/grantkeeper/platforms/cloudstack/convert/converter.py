@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from grantkeeper.conversion.contract import Converter, Draft, SourceFile
+from grantkeeper.conversion.contract import Converter, DocumentDraft, SourceFile
 from grantkeeper.conversion.resources import Block, CannotConvert, Resource
 from grantkeeper.platforms.cloudstack.connector import CloudStackConnector
 from grantkeeper.platforms.cloudstack.convert import role_csv
@@ -24,7 +24,7 @@ class CloudStackConverter(Converter[CloudStackConnector]):
     suffixes = (".csv",)
     flags = ("role", "role_type")
 
-    def from_terraform(self) -> Iterator[Draft]:
+    def from_terraform(self) -> Iterator[DocumentDraft]:
         self.note_left_out(
             _NOT_CONVERTED, "`import` without --from writes who is an admin, a user or a member"
         )
@@ -35,7 +35,7 @@ class CloudStackConverter(Converter[CloudStackConnector]):
         for role, resources in by_role.items():
             yield role.draft(partial(self._content, role, resources), resources)
 
-    def from_files(self, files: Sequence[SourceFile]) -> Iterator[Draft]:
+    def from_files(self, files: Sequence[SourceFile]) -> Iterator[DocumentDraft]:
         found: list[tuple[SourceFile, Role, list[Rule]]] = []
         for file in files:
             with self.placing(file.name):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from grantkeeper.conversion.contract import Draft, Item
+from grantkeeper.conversion.contract import DocumentDraft, Item
 from grantkeeper.conversion.resources import Resource
 from grantkeeper.platforms.cloudstack.directory import RoleType
 from grantkeeper.platforms.cloudstack.kinds.role import AccountRoleKind
@@ -34,8 +34,12 @@ class Role(NamedTuple):
     type: str | None
     id: str | None
 
-    def draft(self, content: Callable[[], Mapping[str, Any]], sources: Sequence[Resource] = ()) -> Draft:
+    def draft(
+        self, content: Callable[[], Mapping[str, Any]], sources: Sequence[Resource] = ()
+    ) -> DocumentDraft:
         types = [self.type] if self.type else list(RoleType)
         names = [name for name in (self.name, self.id) if name]
         aliases = [f"role/{name}{suffix}" for name in names for suffix in ("", *(f"/{t}" for t in types))]
-        return Draft(AccountRoleKind.name, {"role": names[0], "type": self.type}, content, sources, aliases)
+        return DocumentDraft(
+            AccountRoleKind.name, {"role": names[0], "type": self.type}, content, sources, aliases
+        )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from grantkeeper.conversion.contract import Converter, Draft, SourceFile
+from grantkeeper.conversion.contract import Converter, DocumentDraft, SourceFile
 from grantkeeper.platforms.fmc.connector import FmcConnector
 
 from .live import Live
@@ -30,12 +30,12 @@ class FmcConverter(Converter[FmcConnector]):
     prefix = "fmc_"
     suffixes = (".yaml", ".yml")
 
-    def from_terraform(self) -> Iterator[Draft]:
+    def from_terraform(self) -> Iterator[DocumentDraft]:
         live = Live(self)
         object_names = ObjectNames(self, live)
         self.note_left_out(_LEFT_OUT, "no document has a field for it")
         yield from Policies(self, object_names, live).drafts()
         yield from object_drafts(self, object_names, live)
 
-    def from_files(self, files: Sequence[SourceFile]) -> Iterator[Draft]:
+    def from_files(self, files: Sequence[SourceFile]) -> Iterator[DocumentDraft]:
         return nac_drafts(merged_model(files, self.parse_yaml, self.note), self.note)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
-from grantkeeper.conversion.contract import Draft, Item
+from grantkeeper.conversion.contract import DocumentDraft, Item
 from grantkeeper.conversion.resources import CannotConvert
 from grantkeeper.platforms.fmc.client import domain_path
 from grantkeeper.platforms.fmc.kinds.access_policy.document import default_field
@@ -103,7 +103,7 @@ class _Declared(NamedTuple):
         return self.domain, _OBJECTS.get(self.key, _POLICIES), self.name
 
 
-def nac_drafts(model: Json, note: Note) -> Iterator[Draft]:
+def nac_drafts(model: Json, note: Note) -> Iterator[DocumentDraft]:
     existing = {one.identity for one in _declared(_inside(model, "existing"), lambda message: None)}
     values = defaultdict(list)
     for one in _declared(model, note):
@@ -111,13 +111,13 @@ def nac_drafts(model: Json, note: Note) -> Iterator[Draft]:
         if one.identity in existing:
             note(f"`{one.name}` is left out, since it is also under `existing`, which the module only reads")
         elif one.key not in _OBJECTS:
-            yield Draft("fmc.access_policy", address, partial(_policy, one, model, note))
+            yield DocumentDraft("fmc.access_policy", address, partial(_policy, one, model, note))
         elif _OBJECTS[one.key] in GROUP_KINDS:
-            yield Draft(GROUP_KINDS[_OBJECTS[one.key]], address, partial(_group, one))
+            yield DocumentDraft(GROUP_KINDS[_OBJECTS[one.key]], address, partial(_group, one))
         else:
             values[one.domain].append(one)
     for domain, objects in values.items():
-        yield Draft("fmc.objects", {"domain": domain}, partial(_values, objects, model))
+        yield DocumentDraft("fmc.objects", {"domain": domain}, partial(_values, objects, model))
 
 
 def _declared(model: Json, note: Note) -> Iterator[_Declared]:

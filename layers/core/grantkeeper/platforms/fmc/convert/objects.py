@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from grantkeeper.conversion.contract import Converter, Draft, Item
+from grantkeeper.conversion.contract import Converter, DocumentDraft, Item
 from grantkeeper.conversion.resources import CannotConvert, Resource
 from grantkeeper.platforms.fmc.kinds import network_group, port_group
 from grantkeeper.platforms.fmc.shapes import Json
@@ -18,7 +18,9 @@ from .values import GROUP_KINDS, VALUE_FIELDS, group_content, object_value, requ
 _COMMON = ("id", "type", "name", "domain", "description", "overridable")
 
 
-def object_drafts(converter: Converter[Any], object_names: ObjectNames, live: Live) -> Iterator[Draft]:
+def object_drafts(
+    converter: Converter[Any], object_names: ObjectNames, live: Live
+) -> Iterator[DocumentDraft]:
     values: dict[str, list[Resource]] = defaultdict(list)  # by domain
     drafts = []
     for name, type in OBJECT_TYPES.items():
@@ -31,11 +33,13 @@ def object_drafts(converter: Converter[Any], object_names: ObjectNames, live: Li
                 for group in objects_in(resource):
                     content = partial(_group, group, type, RuleReader(object_names, domain))
                     address = {"name": group.name, "domain": domain}
-                    drafts.append(Draft(GROUP_KINDS[type], address, content, [resource]))
+                    drafts.append(DocumentDraft(GROUP_KINDS[type], address, content, [resource]))
     yield from drafts
     for domain, resources in values.items():
         if resources:
-            yield Draft("fmc.objects", {"domain": domain}, partial(_values, resources, live), resources)
+            yield DocumentDraft(
+                "fmc.objects", {"domain": domain}, partial(_values, resources, live), resources
+            )
 
 
 def _is_provider_1(resource: Resource) -> bool:

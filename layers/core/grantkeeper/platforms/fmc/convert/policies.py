@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from grantkeeper.conversion.contract import Converter, Draft
+from grantkeeper.conversion.contract import Converter, DocumentDraft
 from grantkeeper.conversion.resources import Block, CannotConvert, Resource
 from grantkeeper.platforms.fmc.shapes import Json
 
@@ -43,7 +43,7 @@ class Policies:
     def __init__(self, converter: Converter[Any], object_names: ObjectNames, live: Live) -> None:
         self._converter, self._object_names, self._live = converter, object_names, live
 
-    def drafts(self) -> Iterator[Draft]:
+    def drafts(self) -> Iterator[DocumentDraft]:
         found: dict[PolicyAddress, _Parts] = defaultdict(_Parts)
         for policy in self._converter.resources.managed(*_POLICIES):
             with self._converter.placing(policy):
@@ -60,7 +60,7 @@ class Policies:
                 parts.id = parts.id or resource.if_known(attribute)
         for address, parts in found.items():
             sources = [*parts.policies, *parts.categories, *parts.rules]
-            yield Draft(
+            yield DocumentDraft(
                 "fmc.access_policy", address._asdict(), partial(self._content, address, parts), sources
             )
 

@@ -15,7 +15,7 @@ from grantkeeper.platforms.harness.convert.identifiers import (
     scope_of,
     with_identifier,
 )
-from grantkeeper.platforms.harness.holdings import Holding
+from grantkeeper.platforms.harness.holdings import RoleHolding
 from grantkeeper.platforms.harness.scopes import Level, dereference
 
 ASSIGNMENT = "harness_platform_role_assignments"
@@ -48,7 +48,7 @@ def assigned_by(resource: Resource, resources: Resources) -> Assigned:
     }
     binding = Binding.live(scope_of(resource, resources), row)
     disabled = not resource.is_computed("disabled") and bool(resource.flag("disabled"))
-    holding = Holding(binding, disabled, _permissions(binding, resources), id="", managed=False)
+    holding = RoleHolding(binding, disabled, _permissions(binding, resources), id="", managed=False)
     return Assigned(binding, disabled, holding.is_admin)
 
 

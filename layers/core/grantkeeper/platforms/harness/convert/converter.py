@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any
 
-from grantkeeper.conversion.contract import Converter, Draft, Item
+from grantkeeper.conversion.contract import Converter, DocumentDraft, Item
 from grantkeeper.conversion.resources import CannotConvert, Resource
 from grantkeeper.platforms.harness.bindings import PrincipalType, user_name
 from grantkeeper.platforms.harness.connector import HarnessConnector
@@ -41,7 +41,7 @@ class HarnessConverter(Converter[HarnessConnector]):
 
     prefix = "harness_"
 
-    def from_terraform(self) -> Iterator[Draft]:
+    def from_terraform(self) -> Iterator[DocumentDraft]:
         self.note_left_out([RESOURCE_GROUP, SERVICE_ACCOUNT], "they are only watched")
         self.note_left_out([_USER], "a user's `user_groups` count, but not their `role_bindings`")
         drafters = {_SET: self._set, POLICY: self._policy, ROLE: self._role, GROUP: self._group}
@@ -51,30 +51,30 @@ class HarnessConverter(Converter[HarnessConnector]):
                     yield draft
         for scope, sources in self._assignments().items():
             content = partial(assignments_content, sources, self.resources)
-            yield Draft("harness.role_assignments", scope_fields(scope), content, sources)
+            yield DocumentDraft("harness.role_assignments", scope_fields(scope), content, sources)
 
-    def _set(self, resource: Resource, address: dict[str, str]) -> Draft:
-        return Draft("harness.policy_set", address, PolicySet(self, resource).content, [resource])
+    def _set(self, resource: Resource, address: dict[str, str]) -> DocumentDraft:
+        return DocumentDraft("harness.policy_set", address, PolicySet(self, resource).content, [resource])
 
-    def _policy(self, resource: Resource, address: dict[str, str]) -> Draft | None:
+    def _policy(self, resource: Resource, address: dict[str, str]) -> DocumentDraft | None:
         if any(name in _IN_GIT and not resource.is_computed(name) for name in resource.names()):
             self.note(f"`{resource}` is left out, since it lives in Git; `import` without --from pins it")
             return None
-        return Draft("harness.policy", address, partial(_text, resource), [resource])
+        return DocumentDraft("harness.policy", address, partial(_text, resource), [resource])
 
-    def _role(self, resource: Resource, address: dict[str, str]) -> Draft | None:
+    def _role(self, resource: Resource, address: dict[str, str]) -> DocumentDraft | None:
         if address["identifier"].startswith("_"):
             return self._built_in(resource)
-        return Draft("harness.role", address, partial(_permissions, resource), [resource])
+        return DocumentDraft("harness.role", address, partial(_permissions, resource), [resource])
 
-    def _group(self, resource: Resource, address: dict[str, str]) -> Draft | None:
+    def _group(self, resource: Resource, address: dict[str, str]) -> DocumentDraft | None:
         if address["identifier"] in EVERYONE:
             return self._built_in(resource)
         group = (scope_of(resource, self.resources), address["identifier"])
         users = [*self._joining.get(group, ()), *self._joining.get((group[0], None), ())]
         self.keep(*users, *([resource] if _BESIDES_MEMBERS.intersection(resource.names()) else []))
         content = partial(self._members, resource, users, group)
-        return Draft("harness.user_group", address, content, [resource, *users])
+        return DocumentDraft("harness.user_group", address, content, [resource, *users])
 
     @cached_property
     def _joining(self) -> dict[tuple[Scope, str | None], list[Resource]]:
@@ -85,7 +85,7 @@ class HarnessConverter(Converter[HarnessConnector]):
                 found[scope_of(user, self.resources), group].append(user)
         return found
 
-    def _built_in(self, resource: Resource) -> Draft | None:
+    def _built_in(self, resource: Resource) -> DocumentDraft | None:
         self.note(f"`{resource}` is built in, and is left out")
         return None
 

@@ -42,7 +42,7 @@ from grantkeeper.platforms.harness.descendants import in_its_scope, label_below,
 from grantkeeper.platforms.harness.directory import Directory
 from grantkeeper.platforms.harness.doctor import Privileges, Probes
 from grantkeeper.platforms.harness.events import LEFT_SCOPE, SCOPE_TYPES, scope_named_by
-from grantkeeper.platforms.harness.holdings import Holding
+from grantkeeper.platforms.harness.holdings import RoleHolding
 from grantkeeper.platforms.harness.owner import OWN_ACCESS, PERHAPS_OURS
 from grantkeeper.platforms.harness.protection import ASSIGNMENTS_KIND, live_entries
 from grantkeeper.platforms.harness.read_ahead import ReadAhead
@@ -221,7 +221,7 @@ def _has_human_admin(entries: Sequence[Entry]) -> bool:
 def _successors(seen: Observation, directory: Directory) -> set[Binding]:
     declared = (binding_of(seen, entry) for entry in seen.declared if entry.nature is Nature.GRANT)
     holdings = (
-        Holding(one, False, directory.holdings.permissions((), one.role), "", False) for one in declared
+        RoleHolding(one, False, directory.holdings.permissions((), one.role), "", False) for one in declared
     )
     return {one.binding for one in administrators(directory, holdings) if one.user}
 

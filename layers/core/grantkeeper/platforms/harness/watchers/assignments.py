@@ -7,7 +7,7 @@ from grantkeeper.model.watch import Fact
 from grantkeeper.platforms.harness.bindings import PrincipalType
 from grantkeeper.platforms.harness.client import Json
 from grantkeeper.platforms.harness.events import SCOPE_TYPES, is_about_assignment, scope_named_by
-from grantkeeper.platforms.harness.holdings import VIEW_ASSIGNMENTS, Holding
+from grantkeeper.platforms.harness.holdings import VIEW_ASSIGNMENTS, RoleHolding
 from grantkeeper.platforms.harness.scopes import Level, Scope, path_of, scope_in_envelope
 from grantkeeper.platforms.harness.watchers.base import ScopeWatcher
 
@@ -15,7 +15,7 @@ from grantkeeper.platforms.harness.watchers.base import ScopeWatcher
 _CASCADES = {("DELETE", type) for type in ("USER_GROUP", "SERVICE_ACCOUNT", "RESOURCE_GROUP")}
 
 
-def admin_groups(holdings: Iterable[Holding]) -> dict[tuple[Scope, str], str]:
+def admin_groups(holdings: Iterable[RoleHolding]) -> dict[tuple[Scope, str], str]:
     """By each group's own scope and identifier, an admin role that it holds."""
     return {
         (one.binding.home, one.binding.identifier): one.binding.role
@@ -78,7 +78,7 @@ class AssignmentsWatcher(ScopeWatcher):
                 (place,),
             )
 
-    def _note_admin_groups(self, scope: Scope, holdings: Sequence[Holding]) -> None:
+    def _note_admin_groups(self, scope: Scope, holdings: Sequence[RoleHolding]) -> None:
         self.notes.pop(path_of(scope), None)
         if above := {
             path_of(at, id): role for (at, id), role in admin_groups(holdings).items() if at != scope
