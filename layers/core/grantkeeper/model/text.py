@@ -3,6 +3,7 @@
 import difflib
 import hashlib
 import json
+import marshal
 import re
 import shlex
 from collections.abc import Iterable, Sequence
@@ -51,6 +52,15 @@ _CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circu
 
 def digest(*values: object) -> str:
     return hashlib.sha256(_CANONICAL.encode(values).encode()).hexdigest()[:24]
+
+
+def bulk_digest(*values: object) -> str:
+    """Several times as quick as `digest`, for stamps. Equal digests mean equal values, but not the reverse.
+
+    A dict's order counts, and so may Python's version. It takes no subclass of a built-in type.
+    """
+    data = marshal.dumps(values, 2)  # later versions of the format depend on which objects are shared
+    return hashlib.blake2b(data, digest_size=12).hexdigest()
 
 
 @lru_cache(maxsize=64)

@@ -1,5 +1,6 @@
 """A handler for each kind, behind the one Reader and Writer that every platform can share."""
 
+import gc
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -146,7 +147,8 @@ class SharedReader(Reader):
     def observe_unless(
         self, wanted: Sequence[Wanted], documents: Mapping[str, Document], is_known: IsKnown | None
     ) -> Iterator[Reading | None]:
-        directory = self._connector.directory(wanted, documents) if wanted else None
+        with _no_garbage_collection():
+            directory = self._connector.directory(wanted, documents) if wanted else None
         for one in wanted:
             handler = self._handlers[one.document.kind]
             try:
@@ -233,3 +235,15 @@ class SharedWriter(Writer):
 
     def finish(self, observation: Observation) -> Iterator[Step]:
         return self._handlers[observation.document.kind].finish(observation)
+
+
+@contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """A bulk reply is up to a million objects, which are freed once it is indexed and need no walk before."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()

@@ -1,18 +1,15 @@
 """One trusted read of an account, and the look-up of names in it."""
 
-import hashlib
-from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cache, cached_property
-from itertools import chain
 from operator import attrgetter
 from types import MappingProxyType
 from typing import Any, TypeVar
 
 from grantkeeper.model.documents import Document
-from grantkeeper.model.text import digest
+from grantkeeper.model.text import bulk_digest
 from grantkeeper.platforms.names import NameIndex, looks_like_a_pattern
 from grantkeeper.platforms.spacelift.client import NEEDS_ROOT_ADMIN, ErrorWithFix
 from grantkeeper.platforms.spacelift.principal_types import (
@@ -29,7 +26,8 @@ ADMIN_ACTION = "SPACE_ADMIN"
 USER_MANAGEMENT = "MANAGED_USERS"
 NOT_ENFORCEABLE = "not_enforceable"
 LEVELS = {"READ": "space-reader", "WRITE": "space-writer", "ADMIN": SPACE_ADMIN}
-_LISTS = ("teams", "held", "_bindings")  # the fields of a principal that a stamp treats apart
+# A principal's bindings are kept as one text, since a quiet sweep only digests them.
+_BETWEEN_IDS, _BETWEEN_BINDINGS = "\0", "\1"
 
 
 @dataclass(eq=False, slots=True)
@@ -51,7 +49,7 @@ class SpaceliftPrincipal(Named):
     flagged_admin: bool = False
     teams: Sequence[str] = ()  # the names of a key's groups, or of those at a user's last login
     protection: str | None = None
-    held: Sequence[tuple[str, str, str]] = ()  # each binding's space id, role id and own id, sorted
+    held: str = ""  # from `_packed`
     _bindings: dict[tuple[str, str], list[str]] | None = None
 
     @property
@@ -59,7 +57,8 @@ class SpaceliftPrincipal(Named):
         """(space id, role id) -> binding ids, since a grant may be made twice. A quiet sweep needs few."""
         if self._bindings is None:
             self._bindings = {}
-            for space_id, role_id, id in self.held:
+            for binding in filter(None, self.held.split(_BETWEEN_BINDINGS)):
+                space_id, role_id, id = binding.split(_BETWEEN_IDS)
                 self._bindings.setdefault((space_id, role_id), []).append(id)
         return self._bindings
 
@@ -118,6 +117,11 @@ def require_root_admin(data: Any) -> None:
         raise ErrorWithFix("not_root_admin", "our API key may not see every binding", NEEDS_ROOT_ADMIN)
 
 
+def _packed(bindings: Iterable[tuple[str, str, str]]) -> str:
+    """Takes each binding's space id, role id and own id, in any order of the bindings."""
+    return _BETWEEN_BINDINGS.join(sorted(map(_BETWEEN_IDS.join, bindings)))
+
+
 def _principal(type: PrincipalSort, row: Any) -> SpaceliftPrincipal:
     spellings = (row["name"], row.get("email"), row["id"], f"{type.word}:{row['name']}")
     if type is API_KEY:
@@ -131,8 +135,8 @@ def _principal(type: PrincipalSort, row: Any) -> SpaceliftPrincipal:
         spellings=tuple(filter(None, spellings)),
         can_log_in=row.get("status") == "ACTIVE",
         flagged_admin=bool(row.get("admin")) or row.get("rank") in ("ADMIN", "OWNER"),
-        teams=row["teams"] if type is API_KEY else row.get(LOGIN_GROUPS) or (),
-        held=sorted(held),
+        teams=sorted(row["teams"] if type is API_KEY else row.get(LOGIN_GROUPS) or ()),
+        held=_packed(held),
     )
 
 
@@ -142,17 +146,19 @@ def admin_roles_in(roles: Any) -> set[str]:
 
 
 def stacks_in(roles: Any) -> list[SpaceliftPrincipal]:
-    stacks: dict[str, SpaceliftPrincipal] = {}
+    names: dict[str, str] = {}
+    held = defaultdict(list)
     for role in roles:
         for binding in role.get("roleBindings", ()):
             if binding["__typename"] == "StackRoleBinding":
-                slug, name = binding["stackID"], binding["stackName"]
-                stack = SpaceliftPrincipal(
-                    slug, name, slug, spellings=(slug, name), protection="held by a stack"
-                )
-                stack = stacks.setdefault(slug, stack)
-                stack.held = sorted([*stack.held, (binding["space"]["id"], role["id"], binding["id"])])
-    return list(stacks.values())
+                names.setdefault(slug := binding["stackID"], binding["stackName"])
+                held[slug].append((binding["space"]["id"], role["id"], binding["id"]))
+    return [
+        SpaceliftPrincipal(
+            slug, name, slug, spellings=(slug, name), protection="held by a stack", held=_packed(held[slug])
+        )
+        for slug, name in names.items()
+    ]
 
 
 class Directory:
@@ -212,10 +218,12 @@ class Directory:
 
     def root_admin_keys(self, principal: SpaceliftPrincipal) -> list[str]:
         """The keys of the bindings that make it an admin of `root`."""
-        held = principal.held
-        on_root = held[bisect_left(held, (ROOT,)) : bisect_left(held, (f"{ROOT}\0",))]
-        roles = self.admin_roles.intersection([role for _, role, _ in on_root])
-        return [binding_key(principal, ROOT, role) for role in roles]
+        return [
+            binding_key(principal, ROOT, role)
+            for role in self.admin_roles
+            # The first test spares nearly every principal the unpacking.
+            if f"{ROOT}{_BETWEEN_IDS}{role}" in principal.held and (ROOT, role) in principal.bindings
+        ]
 
     def has_admin_role(self, principal: SpaceliftPrincipal) -> bool:
         """Whether one of its own bindings makes it the admin of a space."""
@@ -231,14 +239,11 @@ class Directory:
     @cached_property
     def stamp(self) -> str:
         """A digest of all that was read, in whatever order Spacelift has listed it."""
-        plain = attrgetter(*(one.name for one in fields(SpaceliftPrincipal) if one.name not in _LISTS))
-        everyone, bindings = sorted(self.everyone(), key=attrgetter("type", "id")), hashlib.sha256()
-        for who in everyone:  # JSON would take several times as long
-            bindings.update("\0".join(chain(*who.held, "\n")).encode(errors="surrogatepass"))
-        principals = [(plain(who), sorted(who.teams)) for who in everyone], bindings.hexdigest()
-        names = [{one.id: one.name for one in index} for index in (self.spaces, self.roles)]
-        actions = {role: sorted(actions) for role, actions in self.actions.items()}
-        return digest(self.strategy, names, actions, sorted(self.system_roles), principals)
+        plain = attrgetter(*(one.name for one in fields(SpaceliftPrincipal) if one.name != "_bindings"))
+        principals = list(map(plain, sorted(self.everyone(), key=attrgetter("type", "id"))))
+        names = [sorted((one.id, one.name) for one in index) for index in (self.spaces, self.roles)]
+        actions = sorted((role, sorted(actions)) for role, actions in self.actions.items())
+        return bulk_digest(self.strategy, names, actions, sorted(self.system_roles), principals)
 
     @cached_property
     def own_roles(self) -> set[str]:
