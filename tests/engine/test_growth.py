@@ -6,6 +6,7 @@ from grantkeeper.engine import run_index
 from grantkeeper.engine.catalog import parsed_settings
 from grantkeeper.engine.catalog.cache import CatalogCache
 from grantkeeper.engine.catalog.compile import Catalog
+from grantkeeper.engine.catalog.snapshot import NoSnapshot
 from grantkeeper.engine.messages import ESTATE, new_id
 from grantkeeper.engine.records import run_key
 from grantkeeper.model.text import format_time
@@ -82,16 +83,30 @@ def catalog_of(world):
     return CatalogCache(world.bucket, world.connection).load(Catalog, world.connection_state().catalog)
 
 
-def test_a_catalog_keeps_only_the_endpoints_of_the_other_connections(site, parses):
+def test_a_catalog_keeps_nothing_of_the_other_connections(site, parses):
     catalog = catalog_of(site.world)
-    assert (list(catalog.estate.connections), sorted(catalog.endpoints)) == (["c"], ["c", "d", "e"])
+    assert (list(catalog.estate.connections), catalog.shared_connections) == (["c"], [])
+    assert (sorted(catalog.endpoints(site.world.bucket)), parses) == (["c", "d", "e"], [])
+
+
+@pytest.mark.parametrize("stored", [None, b"{", b'{"by_name": {"c": "elsewhere"}}'])
+def test_lost_endpoints_come_from_the_file_but_never_from_a_newer_one(site, parses, stored):
+    world, catalog = site.world, catalog_of(site.world)
+    key = parsed_settings.endpoints_key(catalog.endpoints_id)
+    world.bucket.put(key, stored) if stored else world.bucket.delete(key)
+    assert sorted(catalog.endpoints(world.bucket)) == ["c", "d", "e"]
+    parsed_settings.endpoints.cache_clear()
+    del world.settings["connections"]["e"]
+    world.configure()
+    with pytest.raises(NoSnapshot):
+        catalog.endpoints(world.bucket)
 
 
 @pytest.mark.parametrize("copy", ["older", "damaged"])
 def test_a_pass_that_comes_before_the_settings_check_reads_the_file_itself(site, parses, copy):
     world = site.world
     if copy == "damaged":
-        world.bucket.put(parsed_settings.KEY, b"{")
+        world.bucket.put(parsed_settings.settings_key(world.connection), b"{")
     world.bucket.on_change = lambda key: None
     world.configure(mode="observe")
     site.rig.add(0, 7)

@@ -84,7 +84,7 @@ class Context:
             people,
             self.state.last_deletion,
             bindings=bindings,
-            endpoints=catalog.endpoints,
+            endpoints=catalog.endpoints(self.ports.bucket) if bindings else {},
         )
 
     def blocks(self, controls: Controls) -> list[Control]:

@@ -47,7 +47,7 @@ class Planner:
     last_deletion: float = 0
     routes_changed: bool = False
     bindings: Bindings = field(default_factory=dict)
-    endpoints: Mapping[str, str] = field(default_factory=dict)  # of every connection in the settings
+    endpoints: Mapping[str, str] = field(default_factory=dict)  # of every connection; only bindings need them
     planned: dict[str, Document] = field(default_factory=dict)  # in a preview: what the plan would create
 
     @cached_property

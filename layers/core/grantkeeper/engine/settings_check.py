@@ -67,6 +67,6 @@ def _read_settings(
     for settings in estate.connections.values():
         read_ca_bundle(snapshot, settings)
     if context.state.shared_settings != blob.etag:
-        parsed_settings.share(context.ports.bucket, blob.etag, estate)
+        parsed_settings.share(context.ports, blob.etag, estate)
         context.state.shared_settings = blob.etag
     return estate.connections, snapshot

@@ -10,7 +10,7 @@ from typing import Literal
 from grantkeeper.engine.catalog import parsed_settings
 from grantkeeper.engine.catalog.code_version import code_version
 from grantkeeper.engine.catalog.documents import Compiled, Documents
-from grantkeeper.engine.catalog.parsed_settings import ParsedSettings
+from grantkeeper.engine.catalog.parsed_settings import Endpoints, ParsedSettings
 from grantkeeper.engine.catalog.shared import SharedCopy, copy_shared, load_shared
 from grantkeeper.engine.catalog.snapshot import BucketSnapshot, read_ca_bundle
 from grantkeeper.engine.ports import Blob, Bucket, Forbidden
@@ -28,7 +28,7 @@ from grantkeeper.estate.shared import Shared
 from grantkeeper.estate.types import DOCUMENTS_PREFIX, SETTINGS_KEY, InvalidEstate, Problem, Settings
 from grantkeeper.model.errors import InternalError, own_errors
 from grantkeeper.model.reports import JsonModel
-from grantkeeper.model.settings import ConnectionSettings, endpoint_of
+from grantkeeper.model.settings import ConnectionSettings
 from grantkeeper.model.text import digest
 from grantkeeper.platforms.platform import Platform
 from grantkeeper.platforms.registry import load_platform
@@ -68,11 +68,12 @@ class Catalog(Stored):
     code: str = ""  # the version of the code that compiled it
     settings_etag: str
     settings_json: str  # as `ParsedSettings.text`
-    others: dict[str, str] = {}  # as `ParsedSettings.others`
+    endpoints_id: str = ""  # as `ParsedSettings.endpoints_id`
     ca_pem: str | None = None
     published: Published | None = None
     files: dict[str, File] = {}
     shared_files: dict[str, SharedCopy] = {}  # kept only while one of its files refers to a team or a list
+    shared_connections: list[str] = []  # kept with those: all connections, which decide if a team is valid
 
     @cached_property
     def estate(self) -> Settings:
@@ -86,20 +87,21 @@ class Catalog(Stored):
     def platform(self) -> Platform:
         return load_platform(self.settings.platform)
 
-    @cached_property
-    def endpoints(self) -> dict[str, str]:
-        """Of every connection in the settings, by name."""
-        return self.others | {name: endpoint_of(one) for name, one in self.estate.connections.items()}
+    def endpoints(self, bucket: Bucket) -> Mapping[str, str]:
+        """Of every connection in the settings, by name. The first release's catalog holds them all itself."""
+        if self.endpoints_id:
+            return parsed_settings.endpoints(bucket, self.endpoints_id)
+        return Endpoints.of(self.estate).by_name
 
     @cached_property
     def shared(self) -> Shared:
-        return load_shared(self.shared_files, self.endpoints)
+        return load_shared(self.shared_files, dict.fromkeys(self.shared_connections))
 
     @cached_property
     def shared_digest(self) -> str:
-        """Of all that an expansion depends on. The connections decide whether a team is valid."""
+        """Of all that an expansion depends on."""
         copies = {key: one.etag or str(one.problem) for key, one in self.shared_files.items()}
-        return digest(copies, sorted(self.endpoints))
+        return digest(copies, self.shared_connections)
 
     @cached_property
     def uses_shared(self) -> bool:
@@ -110,8 +112,8 @@ class Catalog(Stored):
         return self._documents_of(self.files, self.shared_files)
 
     def proposed(self, files: Mapping[str, bytes], connections: Iterable[str]) -> Documents:
-        """With these documents, teams and lists in place of its own. Teams may also name `connections`."""
-        names = list(dict.fromkeys([*self.endpoints, *connections]))
+        """With these documents, teams and lists in place of its own. Teams may name these `connections`."""
+        names = dict.fromkeys(connections)
         shared = Shared({key: data for key, data in files.items() if is_shared_key(key)}, names)
         blobs = {key: Blob(data, "", "") for key, data in files.items() if is_document_key(key)}
         expander = self.expander(shared, blobs)
@@ -184,14 +186,14 @@ def compile_catalog(snapshot: BucketSnapshot, connection: str, old: Catalog | No
         return old
     known = None
     if old and old.has_current_code:  # other code may have parsed them differently
-        known = ParsedSettings(etag=old.settings_etag, text=old.settings_json, others=old.others)
+        known = ParsedSettings(etag=old.settings_etag, text=old.settings_json, endpoints_id=old.endpoints_id)
     if (parsed := parsed_settings.current(snapshot, connection, known)) is None:
         return None
     new = Catalog(
         connection=connection,
         settings_etag=parsed.etag,
         settings_json=parsed.text,
-        others=parsed.others,
+        endpoints_id=parsed.endpoints_id,
         published=snapshot.published,
     )
     new.code, new.ca_pem = code_version(new.platform), read_ca_bundle(snapshot, new.settings)
@@ -206,6 +208,7 @@ def compile_catalog(snapshot: BucketSnapshot, connection: str, old: Catalog | No
     }
     if len(same) < len(keys) or (old and old.uses_shared):
         new.shared_files = copy_shared(snapshot, old.shared_files if old else {})
+        new.shared_connections = sorted(new.endpoints(snapshot.bucket)) if new.shared_files else []
     accepted = {
         key: file for key, file in accepted.items() if file.expanded_with in (None, new.shared_digest)
     }
@@ -214,7 +217,7 @@ def compile_catalog(snapshot: BucketSnapshot, connection: str, old: Catalog | No
         _compile_files(new, dict(_download(snapshot, wanted)), before, accepted)
         _blame_broken_rename(new.files, wanted, before)
     if not new.uses_shared:
-        new.shared_files = {}
+        new.shared_files, new.shared_connections = {}, []
         vars(new).pop("shared", None)
     unchanged = old and all(getattr(old, name) == getattr(new, name) for name in Catalog.model_fields)
     return old if unchanged else new

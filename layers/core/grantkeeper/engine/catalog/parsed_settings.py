@@ -1,20 +1,22 @@
-"""The settings, parsed once by the settings check so that no connection's pass has to parse them all."""
+"""The settings, parsed once by the settings check and stored in pieces, so that a pass reads only its own."""
 
-import zlib
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache, partial
 
 from pydantic import ValidationError
 
-from grantkeeper.engine.catalog.snapshot import BucketSnapshot
+from grantkeeper.engine.catalog.snapshot import BucketSnapshot, NoSnapshot
 from grantkeeper.engine.messages import ESTATE
-from grantkeeper.engine.ports import Bucket, Forbidden
+from grantkeeper.engine.ports import Bucket, Forbidden, Ports
 from grantkeeper.engine.records import STATE_PREFIX, Stored
-from grantkeeper.estate.settings import dump_settings, load_settings, restore_settings
+from grantkeeper.estate.settings import dump_settings, load_settings
 from grantkeeper.estate.types import SETTINGS_KEY, Settings
 from grantkeeper.model.settings import endpoint_of
+from grantkeeper.model.text import digest
 
-KEY = f"{STATE_PREFIX}{ESTATE}/settings.json.zz"
+UPLOADS_AT_ONCE = 10
 
 
 class ParsedSettings(Stored):
@@ -22,53 +24,81 @@ class ParsedSettings(Stored):
 
     etag: str
     text: str  # from `dump_settings`, without the other connections
-    others: dict[str, str]  # the endpoint of each of those
+    endpoints_id: str  # for `endpoints`
 
 
-class SharedSettings(Stored):
-    """All the settings, in pieces, so that a pass parses only those of its own connection."""
+class Endpoints(Stored):
+    """Every connection's endpoint. Only teams and controls need them, so they are stored apart."""
 
-    etag: str
-    common: str  # from `dump_settings`, without any connection
-    connections: dict[str, str]  # from `dump_settings`, with nothing but that connection
-    endpoints: dict[str, str]
+    by_name: dict[str, str]
 
     @classmethod
-    def of(cls, etag: str, settings: Settings) -> "SharedSettings":
-        each = settings.connections.items()
-        return cls(
-            etag=etag,
-            common=dump_settings(replace(settings, connections={})),
-            connections={name: dump_settings(Settings({name: one})) for name, one in each},
-            endpoints={name: endpoint_of(one) for name, one in each},
-        )
+    def of(cls, settings: Settings) -> "Endpoints":
+        return cls(by_name={name: endpoint_of(one) for name, one in settings.connections.items()})
 
-    def only(self, connection: str) -> ParsedSettings | None:
-        if connection not in self.connections:
-            return None
-        own = restore_settings(self.connections[connection]).connections
-        text = dump_settings(replace(restore_settings(self.common), connections=own))
-        others = dict(self.endpoints)
-        del others[connection]
-        return ParsedSettings(etag=self.etag, text=text, others=others)
+    @property
+    def id(self) -> str:
+        return digest(self.by_name)
 
 
-def share(bucket: Bucket, etag: str, settings: Settings) -> None:
-    bucket.put(KEY, zlib.compress(SharedSettings.of(etag, settings).encode()))
+def settings_key(connection: str) -> str:
+    return f"{STATE_PREFIX}{connection}/settings.json"
+
+
+def endpoints_key(id: str) -> str:
+    return f"{STATE_PREFIX}{ESTATE}/endpoints/{id}.json"
+
+
+def share(ports: Ports, etag: str, settings: Settings) -> None:
+    """Stores the endpoints, and then each connection's piece."""
+    id = _store_endpoints(ports.bucket, settings)
+    uploads: list[Callable[[], str]] = [
+        partial(ports.bucket.put, settings_key(name), _piece(name, etag, settings, id).encode())
+        for name in settings.connections
+    ]
+    for start in range(0, len(uploads), UPLOADS_AT_ONCE):
+        ports.together(*uploads[start : start + UPLOADS_AT_ONCE])
 
 
 def current(snapshot: BucketSnapshot, connection: str, known: ParsedSettings | None) -> ParsedSettings | None:
-    """The `known` ones if the file is unchanged, else from the shared copy, else from the file.
+    """The `known` ones if the file is unchanged, else the stored piece, else from the file.
 
     None if the file is gone or has no such connection.
     """
-    with suppress(Forbidden, ValidationError, zlib.error):  # the file itself will show what is wrong
+    with suppress(Forbidden, ValidationError):  # the file itself will show what is wrong
         if etag := snapshot.bucket.etag(SETTINGS_KEY):
             snapshot.refuse_if_late(SETTINGS_KEY, etag)
         if known and known.etag == etag:
             return known
-        blob = snapshot.bucket.get(KEY)
-        if blob and (shared := SharedSettings.model_validate_json(zlib.decompress(blob.data))).etag == etag:
-            return shared.only(connection)
+        blob = snapshot.bucket.get(settings_key(connection))
+        if blob and (stored := ParsedSettings.model_validate_json(blob.data)).etag == etag:
+            return stored
     blob = snapshot.get(SETTINGS_KEY)
-    return SharedSettings.of(blob.etag, load_settings(blob.data)).only(connection) if blob else None
+    if blob is None or connection not in (settings := load_settings(blob.data)).connections:
+        return None
+    return _piece(connection, blob.etag, settings, _store_endpoints(snapshot.bucket, settings))
+
+
+@lru_cache(maxsize=16)
+def endpoints(bucket: Bucket, id: str) -> Mapping[str, str]:
+    """By connection: the stored ones, else the file's. `id` is their digest, so a copy never goes stale."""
+    with suppress(Forbidden, ValidationError):
+        blob = bucket.get(endpoints_key(id))
+        if blob and (stored := Endpoints.model_validate_json(blob.data)).id == id:
+            return stored.by_name
+    blob = BucketSnapshot(bucket).get(SETTINGS_KEY)
+    if blob is None or (parsed := Endpoints.of(load_settings(blob.data))).id != id:
+        raise NoSnapshot  # the settings have just changed, and the next pass will take them up
+    return parsed.by_name
+
+
+def _store_endpoints(bucket: Bucket, settings: Settings) -> str:
+    """Returns their id. No catalog names an id before it is stored."""
+    everyone = Endpoints.of(settings)
+    bucket.put(endpoints_key(id := everyone.id), everyone.encode())
+    return id
+
+
+def _piece(connection: str, etag: str, settings: Settings, endpoints_id: str) -> ParsedSettings:
+    own = replace(settings, connections={connection: settings.connections[connection]})
+    return ParsedSettings(etag=etag, text=dump_settings(own), endpoints_id=endpoints_id)

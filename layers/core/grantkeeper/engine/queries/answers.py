@@ -77,8 +77,8 @@ def answer(context: Context, catalog: Catalog) -> RequestReply:
 
 def _names_asked_for(context: Context, catalog: Catalog) -> PrincipalNames:
     """The teams are read anew, since a catalog has them only if its documents use them."""
-    name, people = context.message.name, catalog.estate.people
-    shared = read_whole(context.ports.bucket, partial(read_shared, connections=catalog.endpoints))
+    bucket, name, people = context.ports.bucket, context.message.name, catalog.estate.people
+    shared = read_whole(bucket, partial(read_shared, connections=catalog.endpoints(bucket)))
     users = team_users(name, people, shared.persons, context.blocks(context.ports.table.controls()))
     return principal_names(name, with_users(people, name, users.get(context.connection, ())))
 
@@ -94,7 +94,7 @@ def _proposed(context: Context, catalog: Catalog) -> Documents | Finding:
         files = {key: base64.b64decode(data) for key, data in proposal.files.items() if is_desired_key(key)}
     except (ValidationError, ValueError):
         return Finding("no_proposal", "the documents to plan did not arrive; try again")
-    return catalog.proposed(files, proposal.connections)
+    return catalog.proposed(files, [*catalog.endpoints(context.ports.bucket), *proposal.connections])
 
 
 def _plan(context: Context, planner: Planner, reader: Reader, targets: list[str]) -> RequestReply:
