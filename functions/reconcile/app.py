@@ -3,8 +3,7 @@
 # ruff: noqa: E402
 import gc
 
-# The imports below, and a large connection, make many objects that all stay in use.
-gc.set_threshold(100_000)
+gc.disable()  # until the start-up has ended, since all that it makes stays in use
 
 import os
 from contextlib import suppress
@@ -40,6 +39,10 @@ secrets = SecretStore(aws, stack)
 table = DynamoTable(aws, required("TABLE_NAME"), bucket)
 channels = Channels(aws, stack, required("TOPIC_ARN"), secrets, os.environ.get("SLACK_SECRET", ""))
 worker = Worker(Ports(bucket, table, queue, secrets, channels, Clock(), in_threads))
+
+gc.freeze()
+gc.set_threshold(100_000)  # a large connection is many objects too
+gc.enable()
 
 
 @logger.inject_lambda_context
