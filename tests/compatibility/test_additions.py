@@ -15,7 +15,7 @@ from grantkeeper.engine.messages import Message
 from grantkeeper.engine.state import WatchState
 from grantkeeper.engine.watch.baselines import Baselines, WatchBaseline
 from grantkeeper.estate.folder import load_estate
-from grantkeeper.estate.settings import dump_settings
+from grantkeeper.estate.settings_json import dump_settings
 from grantkeeper.platforms.registry import load_platform
 from tests.compatibility.test_frozen import FORMATS, lost
 from tests.support.memory import FakeClock, MemoryBucket

@@ -3,9 +3,9 @@
 import pytest
 
 from grantkeeper.engine import run_index
-from grantkeeper.engine.catalog import parsed_settings
+from grantkeeper.engine.catalog import endpoints, parsed_settings
 from grantkeeper.engine.catalog.cache import CatalogCache
-from grantkeeper.engine.catalog.compile import Catalog
+from grantkeeper.engine.catalog.contents import Catalog
 from grantkeeper.engine.catalog.snapshot import NoSnapshot
 from grantkeeper.engine.messages import ESTATE, new_id
 from grantkeeper.engine.records import run_key
@@ -92,10 +92,10 @@ def test_a_catalog_keeps_nothing_of_the_other_connections(site, parses):
 @pytest.mark.parametrize("stored", [None, b"{", b'{"by_name": {"c": "elsewhere"}}'])
 def test_lost_endpoints_come_from_the_file_but_never_from_a_newer_one(site, parses, stored):
     world, catalog = site.world, catalog_of(site.world)
-    key = parsed_settings.endpoints_key(catalog.endpoints_id)
+    key = endpoints.endpoints_key(catalog.endpoints_id)
     world.bucket.put(key, stored) if stored else world.bucket.delete(key)
     assert sorted(catalog.endpoints(world.bucket)) == ["c", "d", "e"]
-    parsed_settings.endpoints.cache_clear()
+    endpoints.stored_endpoints.cache_clear()
     del world.settings["connections"]["e"]
     world.configure()
     with pytest.raises(NoSnapshot):

@@ -1,6 +1,8 @@
 import pytest
 
-from grantkeeper.estate.documents import duplicate_targets, is_document_key, load_documents
+from grantkeeper.estate.documents import load_documents
+from grantkeeper.estate.keys import is_document_key
+from grantkeeper.estate.overlap import duplicate_targets
 from grantkeeper.model.documents import Mode
 from tests.estate.samples import ROLE, SETTINGS, load, only_error
 

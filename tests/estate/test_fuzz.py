@@ -9,7 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from grantkeeper.estate.parser import Parsed
-from grantkeeper.estate.settings import dump_settings, load_settings, restore_settings
+from grantkeeper.estate.settings import load_settings
+from grantkeeper.estate.settings_json import dump_settings, restore_settings
 from grantkeeper.estate.types import InvalidEstate
 from grantkeeper.estate.writing import to_yaml
 from tests.estate.samples import EXAMPLES, SETTINGS, load

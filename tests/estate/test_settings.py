@@ -1,7 +1,8 @@
 import pytest
 
 from grantkeeper.estate import settings as module
-from grantkeeper.estate.settings import dump_settings, load_settings, restore_settings
+from grantkeeper.estate.settings import load_settings
+from grantkeeper.estate.settings_json import dump_settings, restore_settings
 from grantkeeper.estate.types import InvalidEstate
 from grantkeeper.platforms.registry import load_platform
 from tests.estate.samples import SETTINGS

@@ -192,5 +192,11 @@ def test_the_small_functions_load_no_heavy_library(function):
     assert not modules & {"httpx", "pydantic", "yaml"}
 
 
+def test_the_reconcile_function_starts_without_the_parser():
+    names = dict.fromkeys(("STACK_NAME", "QUEUE_URL", "TABLE_NAME", "BUCKET_NAME", "TOPIC_ARN"), "x")
+    modules = start("reconcile", "print(*sys.modules)", **names).stdout.split()
+    assert ("app" in modules, "yaml" in modules) == (True, False)
+
+
 def test_a_function_without_its_environment_does_not_start():
     assert "QUEUE_URL is not set" in start("webhook").stderr

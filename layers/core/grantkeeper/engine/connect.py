@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from pydantic import ValidationError
 
-from grantkeeper.engine.catalog.compile import Catalog
+from grantkeeper.engine.catalog.contents import Catalog
 from grantkeeper.engine.context import Context
 from grantkeeper.engine.lease import LeaseKeeper
 from grantkeeper.engine.ports import StoredCredential

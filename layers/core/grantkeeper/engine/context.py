@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from grantkeeper.engine.bindings import Bindings, bind, bind_before_deleting
 from grantkeeper.engine.catalog.cache import CatalogCache
-from grantkeeper.engine.catalog.compile import Catalog
+from grantkeeper.engine.catalog.contents import Catalog
 from grantkeeper.engine.catalog.documents import Documents
 from grantkeeper.engine.catalog.routes import Routes
 from grantkeeper.engine.controls import Control, Controls, ControlType

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from grantkeeper.engine.catalog.cache import CatalogCache
-from grantkeeper.engine.catalog.compile import Catalog
+from grantkeeper.engine.catalog.contents import Catalog
 from grantkeeper.engine.catalog.routes import Routes
 from grantkeeper.engine.ports import Ports
 from grantkeeper.engine.state import ConnectionState

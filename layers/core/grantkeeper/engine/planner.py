@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import cast
 
 from grantkeeper.engine.bindings import Bindings, Matcher, kind_word
-from grantkeeper.engine.catalog.compile import platform_settings_digest
+from grantkeeper.engine.catalog.contents import platform_settings_digest
 from grantkeeper.engine.catalog.documents import Documents
 from grantkeeper.engine.catalog.routes import Routes
 from grantkeeper.engine.controls import Control, Controls, ControlType, blocked_names, widest_first

@@ -17,6 +17,8 @@ if TYPE_CHECKING:  # the webhook and dispatch functions use this module, and loa
 LOST_STATE = b'{"format":1,"lost":true}'
 # No lease lasts longer than a function can run, so one that claims to was taken on a wrong clock.
 LONGEST_LEASE_SECONDS = 3600
+NEVER = 4e9  # as a time in a `ScheduleEntry`
+CALLS_AT_ONCE = 10  # to the bucket, when there are many to make
 
 
 class LeaseLost(Exception):

@@ -13,9 +13,8 @@ from itertools import islice, takewhile
 from pydantic import ValidationError
 
 from grantkeeper.engine.catalog.cache import CatalogCache
-from grantkeeper.engine.catalog.compile import DOWNLOADS_AT_ONCE
 from grantkeeper.engine.messages import ESTATE, id_floor
-from grantkeeper.engine.ports import Bucket, Forbidden
+from grantkeeper.engine.ports import CALLS_AT_ONCE, Bucket, Forbidden
 from grantkeeper.engine.records import RUNS_PREFIX, RunRecord, Stored, run_ids_of, run_key
 from grantkeeper.engine.slices import Slice
 from grantkeeper.engine.state import ConnectionState
@@ -78,7 +77,7 @@ def extend(bucket: Bucket, state: ConnectionState, clock: Clock) -> bool:
     state.indexed_to = min(state.indexed_to, settled)  # it is later only if a clock was wrong
     listed = run_ids_of(key for key, _ in bucket.list(RUNS_PREFIX, after=run_key(state.indexed_to)))
     runs = takewhile(lambda run: run < settled, listed)
-    if not (batch := list(islice(runs, DOWNLOADS_AT_ONCE))):
+    if not (batch := list(islice(runs, CALLS_AT_ONCE))):
         return False
     start = max((start for start in state.index_pages if start <= batch[0]), default=batch[0])
     page, time = _load(bucket, state.index_pages, start), Slice(clock, INDEXING_SECONDS)
@@ -86,12 +85,12 @@ def extend(bucket: Bucket, state: ConnectionState, clock: Clock) -> bool:
         _drop_expired(bucket, state)
         start, page = batch[0], IndexPage()
     last = state.indexed_to
-    with ThreadPoolExecutor(DOWNLOADS_AT_ONCE) as pool:
+    with ThreadPoolExecutor(CALLS_AT_ONCE) as pool:
         while batch and time.lasts() and not page.is_full:
             for run, data in zip(batch, pool.map(partial(_download, bucket), batch), strict=True):
                 if outline := _outline(data):
                     page.runs[run] = outline
-            last, batch = batch[-1], list(islice(runs, DOWNLOADS_AT_ONCE))
+            last, batch = batch[-1], list(islice(runs, CALLS_AT_ONCE))
     state.index_pages[start] = CatalogCache(bucket, ESTATE).store(page, _name(start))
     state.indexed_to = last
     return bool(batch)

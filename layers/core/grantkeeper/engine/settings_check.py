@@ -4,29 +4,21 @@ from collections.abc import Mapping
 from functools import partial
 
 from grantkeeper.engine.catalog import parsed_settings
-from grantkeeper.engine.catalog.compile import SETTINGS_GONE
+from grantkeeper.engine.catalog.contents import SETTINGS_GONE
 from grantkeeper.engine.catalog.snapshot import BucketSnapshot, read_ca_bundle, read_whole
 from grantkeeper.engine.context import Context
 from grantkeeper.engine.messages import ESTATE, Message, Trigger
 from grantkeeper.engine.overlap_check import shared_target_finding
-from grantkeeper.engine.ports import ScheduleEntry
+from grantkeeper.engine.ports import NEVER, ScheduleEntry
 from grantkeeper.engine.reconcile.alerts import Alerts
 from grantkeeper.engine.reconcile.announce import announce_controls
 from grantkeeper.engine.reconcile.audit import RunLog
+from grantkeeper.engine.reconcile.problems import invalid_settings
 from grantkeeper.estate.settings import load_settings
 from grantkeeper.estate.types import SETTINGS_KEY, InvalidEstate
-from grantkeeper.model.findings import Finding, Severity
 from grantkeeper.model.settings import ConnectionSettings
 
 EVERY_SECONDS = 285
-NEVER = 4e9
-
-
-def invalid_settings(error: InvalidEstate) -> Finding:
-    listed = "; ".join(str(problem) for problem in error.problems[:3])
-    return Finding(
-        "invalid_settings", f"nothing is written until the settings are valid: {listed}", Severity.REFUSAL
-    )
 
 
 def check_settings(context: Context, log: RunLog, alerts: Alerts) -> ScheduleEntry:

@@ -9,25 +9,32 @@ from pydantic import TypeAdapter, ValidationError
 
 from grantkeeper.engine import run_index
 from grantkeeper.engine.catalog.cache import CatalogCache
-from grantkeeper.engine.catalog.compile import Catalog
+from grantkeeper.engine.catalog.contents import Catalog
 from grantkeeper.engine.catalog.snapshot import NoSnapshot
 from grantkeeper.engine.context import Context
 from grantkeeper.engine.lease import LeaseKeeper
 from grantkeeper.engine.messages import ESTATE, FORMAT, Message, Trigger
-from grantkeeper.engine.ports import LOST_STATE, AlreadyExists, Forbidden, LeaseLost, Ports, ScheduleEntry
+from grantkeeper.engine.ports import (
+    LOST_STATE,
+    NEVER,
+    AlreadyExists,
+    Forbidden,
+    LeaseLost,
+    Ports,
+    ScheduleEntry,
+)
 from grantkeeper.engine.reconcile import coverage, load, unchanged, waiters
 from grantkeeper.engine.reconcile.alerts import Alerts
 from grantkeeper.engine.reconcile.attribution import note_covered
 from grantkeeper.engine.reconcile.audit import RunLog
 from grantkeeper.engine.reconcile.events import EventRouter
+from grantkeeper.engine.reconcile.problems import invalid_settings
 from grantkeeper.engine.reconcile.run import Pass
 from grantkeeper.engine.records import RequestReply, reply_key
 from grantkeeper.engine.schedule import TICK_SECONDS
-from grantkeeper.engine.settings_check import NEVER, check_settings, invalid_settings
 from grantkeeper.engine.state import STATE_LOST, open_state
 from grantkeeper.engine.watch.changes import OpenChanges
-from grantkeeper.estate.settings import CONNECTION_NAME
-from grantkeeper.estate.types import InvalidEstate
+from grantkeeper.estate.types import CONNECTION_NAME, InvalidEstate
 from grantkeeper.hooks.hint import Malformed, json_object
 from grantkeeper.model.errors import log_frames
 from grantkeeper.model.findings import Finding, Severity
@@ -120,7 +127,7 @@ def _work(context: Context) -> None:
         alerts.warn(Finding("state_lost", f"the connection's stored state {STATE_LOST}. {watch}"))
     is_settings = context.connection == ESTATE
     entry = (
-        check_settings(context, run_log, alerts)
+        _check_settings(context, run_log, alerts)
         if is_settings
         else _reconcile(context, events, run_log, alerts)
     )
@@ -137,6 +144,12 @@ def _work(context: Context) -> None:
     due_at = min(entry.due_at, context.now() + TICK_SECONDS) if goes_on else entry.due_at
     entry = replace(entry, due_at=due_at, as_of=context.now(), unreviewed=len(state.watch.open))
     table.release(lease, state.encode(), entry)
+
+
+def _check_settings(context: Context, run_log: RunLog, alerts: Alerts) -> ScheduleEntry:
+    from grantkeeper.engine.settings_check import check_settings  # a repair starts sooner without the parser
+
+    return check_settings(context, run_log, alerts)
 
 
 def _index_runs(context: Context) -> bool:

@@ -1,8 +1,7 @@
 """Loads one file of documents."""
 
 import time
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
@@ -27,29 +26,8 @@ from grantkeeper.model.settings import ConnectionSettings
 from grantkeeper.model.text import format_time
 from grantkeeper.platforms.registry import load_platform, platform_names
 
-SUFFIXES = (".yaml", ".yml", ".json")
 MAX_UNIDENTIFIED = 100  # in one file, of documents too broken to name their target
 _NOTHING_SHARED = Expander(Shared({}, ()), "")
-
-
-def is_desired_key(key: str) -> bool:
-    """Whether it holds documents, or teams and lists. Hidden files, such as an editor's, do not."""
-    return (
-        key.startswith(DOCUMENTS_PREFIX)
-        and key.lower().endswith(SUFFIXES)
-        and bool((parts := key.split("/"))[1])
-        and not any(part.startswith(".") for part in parts)
-    )
-
-
-def is_document_key(key: str) -> bool:
-    """Whether it is `desired/<connection>/**/*.yaml`."""
-    return key.count("/") > 1 and is_desired_key(key)
-
-
-def is_shared_key(key: str) -> bool:
-    """Whether it is `desired/*.yaml`, which holds teams and lists."""
-    return key.count("/") == 1 and is_desired_key(key)
 
 
 def expander_for(
@@ -115,21 +93,6 @@ def origins_of(
     origins = Origins(declared.path, parsed, declared.index)
     _load(parsed.items[declared.index], settings, expander, origins)
     return origins.of
-
-
-def duplicate_targets(declared: Iterable[tuple[str, str, int]]) -> list[Problem]:
-    """Reports each document whose target has another document too. Takes (target, path, line) triples."""
-    places: dict[str, list[tuple[str, int]]] = defaultdict(list)
-    for target, path, line in declared:
-        places[target].append((path, line))
-    problems = []
-    for target, found in places.items():
-        if len(found) > 1:
-            for index, (path, line) in enumerate(found):
-                other_path, other_line = found[0 if index else 1]
-                message = f"`{target}` also has a document at {other_path}:{other_line}; keep one of them"
-                problems.append(Problem(path, line, message, target=target))
-    return problems
 
 
 def _kind_of(fields: Any, settings: ConnectionSettings) -> Kind[Any] | None:

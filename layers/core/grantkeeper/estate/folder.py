@@ -8,15 +8,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from grantkeeper.estate import overlap
-from grantkeeper.estate.documents import (
-    SUFFIXES,
-    duplicate_targets,
-    expander_for,
-    is_desired_key,
-    is_shared_key,
-    load_documents,
-)
+from grantkeeper.estate.documents import expander_for, load_documents
 from grantkeeper.estate.explain import suggest
+from grantkeeper.estate.keys import SUFFIXES, is_desired_key, is_shared_key
+from grantkeeper.estate.overlap import duplicate_targets
 from grantkeeper.estate.settings import load_settings, settings_warnings
 from grantkeeper.estate.shared import Shared
 from grantkeeper.estate.source import MAX_BYTES

@@ -1,4 +1,4 @@
-"""Finds targets that two connections would both manage, each undoing the other's writes."""
+"""Finds targets that two documents or two connections would both manage, each undoing the other's writes."""
 
 import ipaddress
 from collections import defaultdict
@@ -6,9 +6,25 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from urllib.parse import urlsplit
 
+from grantkeeper.estate.types import Problem
 from grantkeeper.model.settings import ConnectionSettings
 
 ADVICE = "keep one document or, if their credentials reach different tenants, give each a `tenant_label`"
+
+
+def duplicate_targets(declared: Iterable[tuple[str, str, int]]) -> list[Problem]:
+    """Reports each document whose target has another document too. Takes (target, path, line) triples."""
+    places: dict[str, list[tuple[str, int]]] = defaultdict(list)
+    for target, path, line in declared:
+        places[target].append((path, line))
+    problems = []
+    for target, found in places.items():
+        if len(found) > 1:
+            for index, (path, line) in enumerate(found):
+                other_path, other_line = found[0 if index else 1]
+                message = f"`{target}` also has a document at {other_path}:{other_line}; keep one of them"
+                problems.append(Problem(path, line, message, target=target))
+    return problems
 
 
 def twins(connections: Mapping[str, ConnectionSettings]) -> list[list[str]]:

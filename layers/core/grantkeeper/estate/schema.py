@@ -7,8 +7,9 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_jso
 from pydantic_core import core_schema
 
 from grantkeeper.estate.expansion import EntryList, entry_lists
-from grantkeeper.estate.settings import CONNECTION_NAME, SettingsFile
+from grantkeeper.estate.settings import SettingsFile
 from grantkeeper.estate.shared_files import MODELS, IncludeItem, TeamItem, TeamMember
+from grantkeeper.estate.types import CONNECTION_NAME
 from grantkeeper.platforms.registry import load_platform, platform_names
 
 SCHEMA_FILE = "grantkeeper.schema.json"

@@ -1,8 +1,7 @@
-"""Loads `grantkeeper.yaml`, and converts the loaded settings to and from JSON for caching."""
+"""Loads `grantkeeper.yaml`."""
 
-import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -12,13 +11,12 @@ from grantkeeper.estate.explain import explain, shown, suggest
 from grantkeeper.estate.parser import Parsed
 from grantkeeper.estate.patterns import too_wide
 from grantkeeper.estate.source import Unparsable
-from grantkeeper.estate.types import SETTINGS_KEY, InvalidEstate, Problem, Settings
+from grantkeeper.estate.types import CONNECTION_NAME, SETTINGS_KEY, InvalidEstate, Problem, Settings
 from grantkeeper.model.documents import Name, Seconds, Strict
 from grantkeeper.model.findings import Flaw
 from grantkeeper.model.settings import ConnectionSettings
 from grantkeeper.platforms.registry import is_platform, load_platform, platform_names
 
-CONNECTION_NAME = r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}"
 # The stack has other uses for these folders of the bucket, and its policies know a CA bundle by its suffix.
 _RESERVED_FOLDERS = ("desired", "publish", "runs", "coverage", "state", "replies", "proposals")
 _CA_BUNDLE = re.compile(r"(\w[\w.-]{0,99}/){0,7}\w[\w.-]{0,99}\.(pem|crt|cer)", re.ASCII)
@@ -64,46 +62,6 @@ def settings_warnings(data: bytes, settings: Settings) -> Iterator[Problem]:
         ):
             line = _parse(data).line_of(0, ("connections", name, *flaw.where))
             yield Problem(SETTINGS_KEY, line, flaw.message, warning=True)
-
-
-def dump_settings(settings: Settings) -> str:
-    connections = {
-        name: connection.model_dump(mode="json", exclude_unset=True)
-        for name, connection in settings.connections.items()
-    }
-    return json.dumps(
-        {"connections": connections, "people": dict(settings.people), "max_allow": settings.max_allow}
-    )
-
-
-def restore_settings(text: str) -> Settings:
-    """The inverse of `dump_settings`. A platform is imported when one of its connections is asked for."""
-    fields = json.loads(text)
-    people = {name: tuple(principals) for name, principals in fields["people"].items()}
-    return Settings(_LazyConnections(fields["connections"]), people, fields["max_allow"])
-
-
-class _LazyConnections(Mapping[str, ConnectionSettings]):
-    """Validates each connection on first use, so that only the platforms in use are imported."""
-
-    def __init__(self, dumped: dict[str, dict[str, Any]]) -> None:
-        self._dumped = dumped
-        self._restored: dict[str, ConnectionSettings] = {}
-
-    def __getitem__(self, name: str) -> ConnectionSettings:
-        if name not in self._restored:
-            fields = self._dumped[name]
-            self._restored[name] = load_platform(fields["platform"]).settings.model_validate(fields)
-        return self._restored[name]
-
-    def __contains__(self, name: object) -> bool:
-        return name in self._dumped
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._dumped)
-
-    def __len__(self) -> int:
-        return len(self._dumped)
 
 
 def _parse(data: bytes) -> Parsed:

@@ -9,6 +9,7 @@ import shlex
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from functools import lru_cache
+from typing import Any
 
 _SECONDS = {"w": 604_800, "d": 86_400, "h": 3_600, "m": 60, "s": 1}
 _DURATION_PART = re.compile(r"(\d{1,9})\s*([wdhms])\s*")
@@ -54,7 +55,7 @@ def digest(*values: object) -> str:
     return hashlib.sha256(_CANONICAL.encode(values).encode()).hexdigest()[:24]
 
 
-def bulk_digest(*values: object) -> str:
+def bulk_digest(*values: Any) -> str:
     """Several times as quick as `digest`, for stamps. Equal digests mean equal values, but not the reverse.
 
     A dict's order counts, and so may Python's version. It takes no subclass of a built-in type.

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 from grantkeeper.engine.ports import Blob, Forbidden
 from grantkeeper.engine.records import Pin, Publishing
-from grantkeeper.estate.documents import is_desired_key, is_shared_key, load_documents
+from grantkeeper.estate.documents import load_documents
 from grantkeeper.estate.expansion import Expander
 from grantkeeper.estate.folder import Estate, connection_of
+from grantkeeper.estate.keys import is_desired_key, is_shared_key
 from grantkeeper.estate.overlap import shared_targets
 from grantkeeper.estate.shared import Shared
 from grantkeeper.estate.types import DOCUMENTS_PREFIX, InvalidEstate

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from grantkeeper.engine.bindings import Bindings, Matcher, stored_bindings
 from grantkeeper.engine.catalog.cache import CatalogCache
-from grantkeeper.engine.catalog.compile import Catalog
+from grantkeeper.engine.catalog.contents import Catalog
 from grantkeeper.engine.catalog.snapshot import BucketSnapshot, NoSnapshot, read_whole
 from grantkeeper.engine.controls import Control, ControlType, selects
 from grantkeeper.engine.messages import ESTATE

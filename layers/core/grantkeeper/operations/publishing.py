@@ -19,7 +19,7 @@ from grantkeeper.engine.records import (
     Published,
     Publishing,
 )
-from grantkeeper.estate.documents import is_desired_key
+from grantkeeper.estate.keys import is_desired_key
 from grantkeeper.operations.bucket_diff import (
     TAKE_OVER,
     BucketDiff,

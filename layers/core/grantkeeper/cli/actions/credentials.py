@@ -10,8 +10,8 @@ from grantkeeper.cli.actions.stack import open_stack
 from grantkeeper.cli.errors import Failure
 from grantkeeper.cli.terminal import print_json, say
 from grantkeeper.cli.values import Format, StackOptions
-from grantkeeper.estate.settings import CONNECTION_NAME, load_settings
-from grantkeeper.estate.types import SETTINGS_KEY
+from grantkeeper.estate.settings import load_settings
+from grantkeeper.estate.types import CONNECTION_NAME, SETTINGS_KEY
 from grantkeeper.model.settings import origin
 from grantkeeper.model.text import did_you_mean
 from grantkeeper.operations.requests import queue_pass

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from grantkeeper.engine.catalog.compile import Catalog, compile_catalog
+from grantkeeper.engine.catalog.contents import Catalog
 from grantkeeper.engine.catalog.snapshot import read_whole
 from grantkeeper.engine.controls import Control
 from grantkeeper.engine.ports import Bucket
@@ -58,6 +58,9 @@ class CatalogCache:
         self._warm = {key: one for key, one in self._warm.items() if key == self._key(Catalog)}
 
     def latest_catalog(self, old: Catalog | None) -> Catalog | None:
+        # A repair finds its catalog current, and starts sooner without the parser.
+        from grantkeeper.engine.catalog.compile import compile_catalog
+
         return read_whole(self.bucket, lambda snapshot: compile_catalog(snapshot, self.connection, old))
 
     def _key(self, model: type, name: str = "") -> str:

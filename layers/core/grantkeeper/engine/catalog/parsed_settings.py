@@ -1,22 +1,19 @@
 """The settings, parsed once by the settings check and stored in pieces, so that a pass reads only its own."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import partial
 
 from pydantic import ValidationError
 
-from grantkeeper.engine.catalog.snapshot import BucketSnapshot, NoSnapshot
-from grantkeeper.engine.messages import ESTATE
-from grantkeeper.engine.ports import Bucket, Forbidden, Ports
+from grantkeeper.engine.catalog.endpoints import store_endpoints
+from grantkeeper.engine.catalog.snapshot import BucketSnapshot
+from grantkeeper.engine.ports import CALLS_AT_ONCE, Forbidden, Ports
 from grantkeeper.engine.records import STATE_PREFIX, Stored
-from grantkeeper.estate.settings import dump_settings, load_settings
+from grantkeeper.estate.settings import load_settings
+from grantkeeper.estate.settings_json import dump_settings
 from grantkeeper.estate.types import SETTINGS_KEY, Settings
-from grantkeeper.model.settings import endpoint_of
-from grantkeeper.model.text import digest
-
-UPLOADS_AT_ONCE = 10
 
 
 class ParsedSettings(Stored):
@@ -24,40 +21,22 @@ class ParsedSettings(Stored):
 
     etag: str
     text: str  # from `dump_settings`, without the other connections
-    endpoints_id: str  # for `endpoints`
-
-
-class Endpoints(Stored):
-    """Every connection's endpoint. Only teams and controls need them, so they are stored apart."""
-
-    by_name: dict[str, str]
-
-    @classmethod
-    def of(cls, settings: Settings) -> "Endpoints":
-        return cls(by_name={name: endpoint_of(one) for name, one in settings.connections.items()})
-
-    @property
-    def id(self) -> str:
-        return digest(self.by_name)
+    endpoints_id: str  # for `stored_endpoints`
 
 
 def settings_key(connection: str) -> str:
     return f"{STATE_PREFIX}{connection}/settings.json"
 
 
-def endpoints_key(id: str) -> str:
-    return f"{STATE_PREFIX}{ESTATE}/endpoints/{id}.json"
-
-
 def share(ports: Ports, etag: str, settings: Settings) -> None:
     """Stores the endpoints, and then each connection's piece."""
-    id = _store_endpoints(ports.bucket, settings)
+    id = store_endpoints(ports.bucket, settings)
     uploads: list[Callable[[], str]] = [
         partial(ports.bucket.put, settings_key(name), _piece(name, etag, settings, id).encode())
         for name in settings.connections
     ]
-    for start in range(0, len(uploads), UPLOADS_AT_ONCE):
-        ports.together(*uploads[start : start + UPLOADS_AT_ONCE])
+    for start in range(0, len(uploads), CALLS_AT_ONCE):
+        ports.together(*uploads[start : start + CALLS_AT_ONCE])
 
 
 def current(snapshot: BucketSnapshot, connection: str, known: ParsedSettings | None) -> ParsedSettings | None:
@@ -76,27 +55,7 @@ def current(snapshot: BucketSnapshot, connection: str, known: ParsedSettings | N
     blob = snapshot.get(SETTINGS_KEY)
     if blob is None or connection not in (settings := load_settings(blob.data)).connections:
         return None
-    return _piece(connection, blob.etag, settings, _store_endpoints(snapshot.bucket, settings))
-
-
-@lru_cache(maxsize=16)
-def endpoints(bucket: Bucket, id: str) -> Mapping[str, str]:
-    """By connection: the stored ones, else the file's. `id` is their digest, so a copy never goes stale."""
-    with suppress(Forbidden, ValidationError):
-        blob = bucket.get(endpoints_key(id))
-        if blob and (stored := Endpoints.model_validate_json(blob.data)).id == id:
-            return stored.by_name
-    blob = BucketSnapshot(bucket).get(SETTINGS_KEY)
-    if blob is None or (parsed := Endpoints.of(load_settings(blob.data))).id != id:
-        raise NoSnapshot  # the settings have just changed, and the next pass will take them up
-    return parsed.by_name
-
-
-def _store_endpoints(bucket: Bucket, settings: Settings) -> str:
-    """Returns their id. No catalog names an id before it is stored."""
-    everyone = Endpoints.of(settings)
-    bucket.put(endpoints_key(id := everyone.id), everyone.encode())
-    return id
+    return _piece(connection, blob.etag, settings, store_endpoints(snapshot.bucket, settings))
 
 
 def _piece(connection: str, etag: str, settings: Settings, endpoints_id: str) -> ParsedSettings:

@@ -2,13 +2,16 @@
 
 import base64
 from collections.abc import Collection, Mapping
+from typing import TYPE_CHECKING
 
 from grantkeeper.engine.catalog.snapshot import BucketSnapshot
 from grantkeeper.engine.ports import Blob
-from grantkeeper.estate.documents import is_shared_key
-from grantkeeper.estate.shared import Shared
+from grantkeeper.estate.keys import is_shared_key
 from grantkeeper.estate.types import DOCUMENTS_PREFIX, InvalidEstate, Problem
 from grantkeeper.model.reports import JsonModel
+
+if TYPE_CHECKING:
+    from grantkeeper.estate.shared import Shared
 
 
 class SharedCopy(JsonModel):
@@ -39,12 +42,14 @@ def copy_shared(snapshot: BucketSnapshot, known: Mapping[str, SharedCopy]) -> di
     return copies
 
 
-def load_shared(copies: Mapping[str, SharedCopy], connections: Collection[str]) -> Shared:
+def load_shared(copies: Mapping[str, SharedCopy], connections: Collection[str]) -> "Shared":
+    from grantkeeper.estate.shared import Shared  # a repair starts sooner without the parser
+
     return Shared(
         {key: one.problem or base64.b64decode(one.data) for key, one in copies.items()}, connections
     )
 
 
-def read_shared(snapshot: BucketSnapshot, connections: Collection[str]) -> Shared:
+def read_shared(snapshot: BucketSnapshot, connections: Collection[str]) -> "Shared":
     """The teams and lists that are in force."""
     return load_shared(copy_shared(snapshot, {}), connections)

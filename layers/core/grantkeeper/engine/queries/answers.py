@@ -5,7 +5,8 @@ from functools import partial
 
 from pydantic import ValidationError
 
-from grantkeeper.engine.catalog.compile import Catalog
+from grantkeeper.engine.catalog.compile import compile_proposal
+from grantkeeper.engine.catalog.contents import Catalog
 from grantkeeper.engine.catalog.documents import Documents
 from grantkeeper.engine.catalog.shared import read_shared
 from grantkeeper.engine.catalog.snapshot import read_whole
@@ -29,7 +30,7 @@ from grantkeeper.engine.records import (
 )
 from grantkeeper.engine.slices import Slice
 from grantkeeper.engine.state import stored_states
-from grantkeeper.estate.documents import is_desired_key
+from grantkeeper.estate.keys import is_desired_key
 from grantkeeper.model.contract import Reader
 from grantkeeper.model.entries import Action, PrincipalNames
 from grantkeeper.model.errors import PlatformError
@@ -94,7 +95,7 @@ def _proposed(context: Context, catalog: Catalog) -> Documents | Finding:
         files = {key: base64.b64decode(data) for key, data in proposal.files.items() if is_desired_key(key)}
     except (ValidationError, ValueError):
         return Finding("no_proposal", "the documents to plan did not arrive; try again")
-    return catalog.proposed(files, [*catalog.endpoints(context.ports.bucket), *proposal.connections])
+    return compile_proposal(catalog, files, [*catalog.endpoints(context.ports.bucket), *proposal.connections])
 
 
 def _plan(context: Context, planner: Planner, reader: Reader, targets: list[str]) -> RequestReply:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
-from grantkeeper.engine.catalog.compile import Catalog
+from grantkeeper.engine.catalog.contents import Catalog
 from grantkeeper.engine.connect import CREDENTIAL_CODES
 from grantkeeper.engine.state import WatchState
 from grantkeeper.engine.watch import blind_spots

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-from grantkeeper.engine.catalog.compile import Catalog
+from grantkeeper.engine.catalog.contents import Catalog
 from grantkeeper.engine.catalog.routes import Routes
 from grantkeeper.engine.connect import read_feed
 from grantkeeper.engine.context import Context

@@ -5,7 +5,7 @@ from functools import partial
 
 from grantkeeper.engine import connect, discovery, limits
 from grantkeeper.engine.bindings import stored_bindings
-from grantkeeper.engine.catalog.compile import SETTINGS_GONE, Catalog
+from grantkeeper.engine.catalog.contents import SETTINGS_GONE, Catalog
 from grantkeeper.engine.catalog.routes import Routes
 from grantkeeper.engine.context import Context
 from grantkeeper.engine.controls import ControlType, blocked_names

@@ -7,6 +7,7 @@ from grantkeeper.engine.alerts import AlertItem
 from grantkeeper.engine.connect import CREDENTIAL_CODES
 from grantkeeper.engine.controls import GROUP_PREFIX
 from grantkeeper.engine.reconcile import fights
+from grantkeeper.estate.types import InvalidEstate
 from grantkeeper.model.documents import Mode
 from grantkeeper.model.entries import Action, Effect, Nature
 from grantkeeper.model.findings import Finding, Severity
@@ -261,4 +262,11 @@ def _problem(
         candidates=change.candidates if change else [],
         message=message,
         next=advice,
+    )
+
+
+def invalid_settings(error: InvalidEstate) -> Finding:
+    listed = "; ".join(str(problem) for problem in error.problems[:3])
+    return Finding(
+        "invalid_settings", f"nothing is written until the settings are valid: {listed}", Severity.REFUSAL
     )

@@ -14,7 +14,7 @@ Before the outcome is recorded, the watch uses what is left of the slice to look
 from collections.abc import Collection, Sequence
 
 from grantkeeper.engine import discovery
-from grantkeeper.engine.catalog.compile import Catalog
+from grantkeeper.engine.catalog.contents import Catalog
 from grantkeeper.engine.connect import CredentialChanged, open_platform
 from grantkeeper.engine.context import Context
 from grantkeeper.engine.messages import Message, Trigger
