@@ -13,6 +13,7 @@ from grantkeeper.model.watch import BlindSpot, CannotSee, Fact, Part, Watcher
 from grantkeeper.operations.decisions import new_control
 from grantkeeper.platforms.handlers import SharedReader
 from grantkeeper.platforms.registry import load_platform
+from tests.support.world import Outage
 
 ADMIN = Fact("mallory", "account/mallory", "`mallory` is an admin", privileged=True)
 GATE = Fact("gate", "gate/prod", "the gate is on", nature=Nature.RESTRICTION, privileged=True)
@@ -344,3 +345,38 @@ def test_many_like_changes_are_one_item(site, shown):
     assert len(still_open(site)) == 40
     (item,) = site.world.alert_items()
     assert item.message.startswith("40 unreviewed changes, such as account/mallory")
+
+
+def test_an_aws_outage_while_notes_are_loaded_is_no_bug_of_the_watcher(site, shown, monkeypatch, caplog):
+    [listed] = load_platform("cloudstack").watchers
+    world, read = site.world, listed.read
+
+    class Other(listed):
+        name = "others"
+
+    def read_with_notes(self, part):
+        if outages:
+            world.watch = outages.pop()
+        self.notes_of("others")
+        return read(self, part)
+
+    def bucket_is_down(name, call):
+        world.watch = lambda name, call: call()
+        assert name == "bucket.get"
+        raise Outage
+
+    outages = []
+    monkeypatch.setitem(load_platform("cloudstack").__dict__, "watchers", [listed, Other])
+    monkeypatch.setattr(
+        SharedReader, "watcher", lambda self, name: (Other if name == "others" else listed)(None)
+    )
+    monkeypatch.setattr(listed, "read", read_with_notes)
+    world.advance(400)
+    world.restart()
+    outages.append(bucket_is_down)
+    shown[""].append(ADMIN)
+    world.queue.send(Message("c", Trigger.WEBHOOK, site.clock.now(), Hint(watch=("things",))))
+    world.drain()
+    assert "code failed" not in caplog.text
+    assert (world.counts["Errors"], world.connection_state().watch.blind["things"]) == (1, [])
+    assert ADMIN.summary in still_open(site)

@@ -11,6 +11,7 @@ from grantkeeper.model.text import format_time
 from tests.operations.cli_world import T0, T1, CliWorld
 from tests.rigs.cloudstack import RoleRig
 from tests.support.memory import FakeClock
+from tests.support.world import Outage
 
 HEAD = "# Production\nkind: vsphere.entity\npath: DC1/vm/t0\nauthoritative: true\npermissions:\n"
 DOCUMENT = (
@@ -275,6 +276,25 @@ def test_a_published_change_that_is_not_written_yet_is_no_change_by_hand(world):
     assert [one["entry"] for one in result.json()["adopted"]] == ["CORP\\u9"]
     assert "`CORP\\u2`, `CORP\\u5`" in result.err
     assert "Adopted 1 change" in adopt(world, T0, "CORP\\u2").require().out
+
+
+@pytest.mark.parametrize("source", ["run", "target"])
+def test_an_aws_outage_is_not_called_a_bug(world, source, caplog):
+    def fail_once(name, call):
+        result = call()
+        is_record = name == "bucket.get" and result and b'"trigger"' in result.data
+        is_state = name == "table.target_states" and world.calls.count(name) > 1  # the first is a plan's
+        if (is_record or is_state) and not world.counts["Errors"]:
+            raise Outage
+        return result
+
+    world.rig.add(0, 9)
+    word = reverted(world) if source == "run" else T0
+    world.calls.clear()
+    world.watch = fail_once
+    assert "Adopted 1 change" in adopt(world, word).require().out
+    assert world.counts["Errors"] == 1
+    assert "code failed" not in caplog.text
 
 
 def test_an_unreviewed_change_that_has_changed_again_is_not_adopted(world):

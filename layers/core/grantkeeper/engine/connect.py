@@ -13,7 +13,7 @@ from grantkeeper.engine.ports import StoredCredential
 from grantkeeper.engine.state import PlatformState
 from grantkeeper.hooks.hint import Hint
 from grantkeeper.model.contract import Reader, Writer
-from grantkeeper.model.errors import LoginRefused, PlatformError, Throttled, adapter_errors
+from grantkeeper.model.errors import AwsFailed, LoginRefused, PlatformError, Throttled, adapter_errors
 from grantkeeper.model.settings import Credential, origin
 from grantkeeper.model.text import format_time
 from grantkeeper.platforms.budget import Budget, Clock
@@ -93,6 +93,8 @@ def open_platform(
     except Throttled as error:
         state.not_before = ports.clock.now() + (error.retry_after or THROTTLED_SECONDS)
         raise
+    except AwsFailed as carrier:  # the worker sees it as any other failure of a port
+        raise carrier.error from carrier.error.__cause__
     finally:
         state.paid_until = budget.paid_until
 

@@ -89,12 +89,29 @@ class InternalError(PlatformError):
         super().__init__("internal_error", message)
 
 
+class AwsFailed(Exception):
+    """Carries a failure of AWS out through a platform's code, which is not to be blamed for it."""
+
+    def __init__(self, error: Exception) -> None:
+        super().__init__(type(error).__name__)
+        self.error = error
+
+
+@contextmanager
+def aws_errors() -> Iterator[None]:
+    """For AWS calls within `own_errors` or `adapter_errors`, as in a callback. A failure ends the pass."""
+    try:
+        yield
+    except Exception as error:
+        raise AwsFailed(error) from None
+
+
 @contextmanager
 def own_errors() -> Iterator[None]:
     """For a kind's code that makes no request: anything that it raises is a bug."""
     try:
         yield
-    except PlatformError:
+    except (PlatformError, AwsFailed):
         raise
     except Exception as error:
         log_frames("A kind's code failed", error)

@@ -37,7 +37,7 @@ from grantkeeper.model.adoption import Adoption, Edit, applied, fields_of
 from grantkeeper.model.contract import Found, Kind, Observation, Reader, Unreadable, Wanted
 from grantkeeper.model.documents import Document
 from grantkeeper.model.entries import Nature
-from grantkeeper.model.errors import adapter_errors
+from grantkeeper.model.errors import adapter_errors, aws_errors
 from grantkeeper.model.findings import Severity
 from grantkeeper.model.text import command
 from grantkeeper.planning.classify import protection
@@ -62,7 +62,8 @@ class Adopter:
         with adapter_errors():
             if self.asked.change:
                 return RequestReply(adoptions=[self._of_unreviewed()])
-            record = read_run(self.context.ports.bucket, self.asked.run) if self.asked.run else None
+            with aws_errors():
+                record = read_run(self.context.ports.bucket, self.asked.run) if self.asked.run else None
             targets = sorted(target for target in self.asked.targets if target > message.cursor)
             adoptions, left = list[Adoption](), len(targets)
             for target in targets:
@@ -82,7 +83,8 @@ class Adopter:
                 reverted = record.reverted[f"{self.planner.connection}/{target}"]
                 wish = reverted_by_run(reverted, observation, named=named)
             else:
-                ((_, state),) = stored_states(self.context.ports.table, self.planner.connection, [target])
+                with aws_errors():
+                    [(_, state)] = stored_states(self.context.ports.table, self.planner.connection, [target])
                 wish = present_drift(self.planner.draft(observation, state), named=named)
             self._require_as_published(observation, wish)
             chosen, others = self._chosen(observation, wish)

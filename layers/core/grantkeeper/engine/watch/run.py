@@ -25,6 +25,7 @@ from grantkeeper.model.errors import (
     PlatformError,
     Throttled,
     adapter_errors,
+    aws_errors,
     own_errors,
 )
 from grantkeeper.model.text import digest, matches_any
@@ -118,7 +119,7 @@ class Watch:
         while self._state.queue and not (has_read and self._context.now() > until):
             name, is_part, part = self._state.queue[0].partition("/")
             watcher = reader.watcher(name)
-            watcher.notes_of = lambda other: self.baselines.of(owner.watcher(other)).notes
+            watcher.notes_of = lambda other: self._notes(owner.watcher(other))
             notes = dict(watcher.notes)
             if is_part:
                 self._read_part(reader, watcher, part)
@@ -129,6 +130,10 @@ class Watch:
                 self.baselines.changed.add(name)
         if not self._state.queue:
             self._state.former = []
+
+    def _notes(self, watcher: Watcher[Any]) -> dict[str, Any]:
+        with aws_errors():
+            return self.baselines.of(watcher).notes
 
     def _list_parts(self, reader: Reader, watcher: Watcher[Any]) -> None:
         baseline, began = self.baselines.of(watcher), self._context.now()
