@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from typing import Any
 from unittest.mock import patch
 
@@ -77,17 +78,21 @@ def _works(stack: ExitStack, seed: Any, count: int) -> dict[str, Callable[[], No
     adapter = Adapter(sim, clock)
     stack.callback(adapter.close)
     enforce = PlanInputs(clock.now(), Mode.ENFORCE, adapter.link.settings.limits)
-    shuffled = adapter.read(document | {"rules": random.Random(2).sample(document["rules"], count)})
+    mixed = document | {"rules": random.Random(2).sample(document["rules"], count)}
+    most = [one for number, one in enumerate(document["rules"]) if number % 10 != 4]
+    in_part = document | {"rules": random.Random(2).sample(most, len(most)), "authoritative": False}
+    shuffled, beside_kept = adapter.read(mixed), adapter.read(in_part)
     adapter.configure(mode="tighten")
+    shuffled_to_tighten = adapter.read(mixed)
     quiet, tighten = adapter.read(document), replace(enforce, mode=Mode.TIGHTEN)
     memory = _plan(quiet, tighten, Memory()).memory
     world = World(sim, clock, mode="tighten")
     world.publish({"long.json": document})
 
-    def plan_shuffled() -> None:
-        plan = _plan(shuffled, enforce, memory)
-        moves = sum(change.action is Action.MOVE for change, _ in plan.held)
-        require(plan.plan_id and moves > count / 2, f"only {moves} moves were planned and held")
+    def plan_shuffled(observation: Observation, inputs: PlanInputs, memory: Memory) -> None:
+        plan = _plan(observation, inputs, memory)
+        moves = sum(change.action is Action.MOVE for change, _ in (*plan.held, *plan.changes))
+        require(plan.plan_id and moves > count / 2, f"only {moves} moves were planned, or none was held")
 
     def plan_quiet() -> None:
         plan = _plan(quiet, tighten, memory)
@@ -100,7 +105,9 @@ def _works(stack: ExitStack, seed: Any, count: int) -> dict[str, Callable[[], No
         require(in_sync and sim.requests and not sim.writes, "the pass was not a quiet one")
 
     return {
-        "planning a shuffled list": plan_shuffled,
+        "planning a shuffled list": partial(plan_shuffled, shuffled, enforce, memory),
+        "the same in `tighten`": partial(plan_shuffled, shuffled_to_tighten, tighten, memory),
+        "the same beside kept rules": partial(plan_shuffled, beside_kept, enforce, Memory()),
         "planning in a quiet `tighten` pass": plan_quiet,
         "the whole of that pass": quiet_pass,
     }
