@@ -12,7 +12,7 @@ import pytest
 
 from grantkeeper.model.contract import Kind, Observation
 from grantkeeper.model.documents import Document, Mode
-from grantkeeper.model.entries import Effect, Entry, Nature
+from grantkeeper.model.entries import Effect, Entry, Nature, PrincipalNames
 from grantkeeper.model.findings import Finding
 from grantkeeper.model.settings import Limits
 from grantkeeper.planning.draft import draft_plan
@@ -90,6 +90,10 @@ class Pass:
 def settled(entries, **options):
     """A pass that finds the target as its document declares it."""
     return Pass(entries, entries, **options)
+
+
+def users(names):
+    return PrincipalNames(users=frozenset(names))
 
 
 def allow(entry, role=None):

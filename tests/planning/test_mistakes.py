@@ -5,7 +5,7 @@ from grantkeeper.model.documents import Mode
 from grantkeeper.model.entries import Nature
 from grantkeeper.planning.ordering import shadowed
 from tests.planning.lists import Rules, rules
-from tests.planning.tables import CATCH_ALL, LIST, Pass, Row, Target, check, planned, settled, table
+from tests.planning.tables import CATCH_ALL, LIST, Pass, Row, Target, check, planned, settled, table, users
 
 FIVE = "a w x y z"
 FOUR_GO = "remove w x y z"
@@ -117,7 +117,7 @@ def test_a_kind_written_for_the_release_is_asked_only_whether_a_restriction_cove
     ),
     Row(
         "or a blocked principal",
-        [settled(FIVE), Pass(FIVE, PAST, at=60, blocked=frozenset("wxyz"))],
+        [settled(FIVE), Pass(FIVE, PAST, at=60, blocked=users("wxyz"))],
         {"blocked": FOUR_GO},
     ),
 )

@@ -2,7 +2,7 @@
 
 from grantkeeper.model.documents import Mode
 from grantkeeper.model.settings import Limits
-from tests.planning.tables import HOUR, LIST, Pass, Row, allow, check, many, settled, table
+from tests.planning.tables import HOUR, LIST, Pass, Row, allow, check, many, settled, table, users
 
 ROGUES = "w x y z"  # one more than the limit
 INVADED = f"a {ROGUES}"
@@ -156,28 +156,28 @@ def test_incumbents_are_defended(row):
     ),
     Row(
         "blocked principals lose declared grants, however many",
-        [settled(INVADED), settled(INVADED, blocked=frozenset("wxyz"))],
+        [settled(INVADED), settled(INVADED, blocked=users("wxyz"))],
         {"blocked": REMOVED},
     ),
     Row(
         "a blocked principal is not restored",
-        [settled("a x"), Pass("a", "a x", blocked=frozenset("x"))],
+        [settled("a x"), Pass("a", "a x", blocked=users("x"))],
         status="in_sync",
     ),
     Row(
         "a block beats an exception and a shared target",
-        [Pass("a x", "a", authoritative=False, allowances=allow("x"), blocked=frozenset("x"))],
+        [Pass("a x", "a", authoritative=False, allowances=allow("x"), blocked=users("x"))],
         {"blocked": "remove x"},
     ),
     Row(
         "a block works on a held target",
-        [Pass(f"{INVADED} b", "a b"), Pass(f"{INVADED} b", "a b", blocked=frozenset("b"))],
+        [Pass(f"{INVADED} b", "a b"), Pass(f"{INVADED} b", "a b", blocked=users("b"))],
         {"blocked": "remove b"},
         {"limit": REMOVED},
     ),
     Row(
         "a block never lifts a restriction",
-        [Pass("a -x", "a", lift_restrictions=True, blocked=frozenset("x"))],
+        [Pass("a -x", "a", lift_restrictions=True, blocked=users("x"))],
         kept={"x": "held"},
     ),
 )

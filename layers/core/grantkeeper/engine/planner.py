@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import cast
+from typing import overload
 
 from grantkeeper.engine.bindings import Bindings, Matcher, kind_word
 from grantkeeper.engine.catalog.contents import platform_settings_digest
@@ -58,16 +58,23 @@ class Planner:
     def _settings_digest(self) -> str:
         return digest(sorted(self.settings.protect), platform_settings_digest(self.settings))
 
+    @overload
     def read(
         self, reader: Reader, targets: Sequence[str]
-    ) -> Iterator[tuple[str, Observation | TargetReport]]:
-        """Each target in turn, with a finished report in place of an observation if it cannot be planned."""
-        return cast(Iterator[tuple[str, Observation | TargetReport]], self.read_unless(reader, targets, None))
+    ) -> Iterator[tuple[str, Observation | TargetReport]]: ...
 
-    def read_unless(
+    @overload
+    def read(
         self, reader: Reader, targets: Sequence[str], is_known: IsKnown | None
+    ) -> Iterator[tuple[str, Observation | TargetReport | None]]: ...
+
+    def read(
+        self, reader: Reader, targets: Sequence[str], is_known: IsKnown | None = None
     ) -> Iterator[tuple[str, Observation | TargetReport | None]]:
-        """As `read`, with None for a target whose stamp `is_known`."""
+        """Each target in turn, with a finished report in place of an observation if it cannot be planned.
+
+        It gives None for a target whose stamp `is_known`.
+        """
         documents = self.documents
         readings = self._readings(reader, [target for target in targets if target in documents], is_known)
         for target in targets:
@@ -153,7 +160,6 @@ class Planner:
     def inputs(self, observation: Observation, memory: Memory | None = None) -> PlanInputs:
         now, target = self.clock.now(), observation.target
         pauses = self._controls_on(ControlType.PAUSE, target)
-        blocked = blocked_names(self.active(ControlType.BLOCK, target), self.people)
         return PlanInputs(
             now=now,
             mode=self.settings.mode.at_most(observation.document.mode),
@@ -163,8 +169,7 @@ class Planner:
             paused=any(pause.active(now) for pause in pauses) or bool(self._lost_pauses(observation, memory)),
             pause_ended=max((pause.until or 0 for pause in pauses if not pause.active(now)), default=0),
             allowances=list(self._allowances(observation, memory)),
-            blocked=blocked.users,
-            blocked_groups=blocked.groups,
+            blocked=blocked_names(self.active(ControlType.BLOCK, target), self.people),
             approvals=[
                 Approval(c.id, c.subject, c.at, c.until or now)
                 for c in self.active(ControlType.APPROVE, target)

@@ -6,7 +6,7 @@ from typing import Any
 
 from grantkeeper.model.contract import Kind, Observation
 from grantkeeper.model.documents import Mode
-from grantkeeper.model.entries import Action, Change, Entry
+from grantkeeper.model.entries import Action, Change, Entry, PrincipalNames
 from grantkeeper.model.findings import Finding
 from grantkeeper.model.reports import JsonModel
 from grantkeeper.model.settings import Limits
@@ -61,8 +61,7 @@ class PlanInputs:
     paused: bool = False
     pause_ended: float = 0  # when the latest pause ended
     allowances: Sequence[Allowance] = ()
-    blocked: frozenset[str] = frozenset()  # names of principals other than groups, in folded case
-    blocked_groups: frozenset[str] = frozenset()
+    blocked: PrincipalNames = field(default_factory=PrincipalNames)
     approvals: Sequence[Approval] = ()
     refused: Mapping[str, Finding] = field(default_factory=dict)  # by key: changes that the platform refuses
     # Only catch-alls use these:
@@ -75,8 +74,7 @@ class PlanInputs:
         return self.mode is not Mode.OBSERVE and not self.paused
 
     def blocks(self, entry: Entry) -> bool:
-        names = self.blocked_groups if entry.group else self.blocked
-        return bool(names) and any(name.casefold() in names for name in entry.principals)
+        return self.blocked.cover(entry.principals, group=entry.group)
 
     def allows(self, entry: Entry) -> bool:
         return any(allowance.covers(entry) for allowance in self.allowances)

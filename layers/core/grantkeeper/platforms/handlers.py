@@ -4,7 +4,7 @@ import gc
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, ClassVar, Generic, TypeVar, cast
+from typing import Any, ClassVar, Generic, TypeVar
 
 from grantkeeper.hooks.hint import Hint
 from grantkeeper.model.contract import (
@@ -62,6 +62,7 @@ class Connector(ABC):
 
 
 C = TypeVar("C", bound=Connector)
+R = TypeVar("R")
 
 
 class Handler(ABC, Generic[C]):
@@ -142,20 +143,30 @@ class SharedReader(Reader):
         self._blind_spots: dict[str, BlindSpot] = {}
 
     def observe(self, wanted: Sequence[Wanted], documents: Mapping[str, Document]) -> Iterator[Reading]:
-        return cast(Iterator[Reading], self.observe_unless(wanted, documents, None))
+        return self._each(wanted, documents, lambda handler, one, directory: handler.observe(one, directory))
 
     def observe_unless(
-        self, wanted: Sequence[Wanted], documents: Mapping[str, Document], is_known: IsKnown | None
+        self, wanted: Sequence[Wanted], documents: Mapping[str, Document], is_known: IsKnown
     ) -> Iterator[Reading | None]:
+        def read(handler: Handler[Any], one: Wanted, directory: Any) -> Reading | None:
+            stamp = handler.stamp(one, directory)
+            return None if stamp and is_known(one.target, stamp) else handler.observe(one, directory)
+
+        return self._each(wanted, documents, read)
+
+    def _each(
+        self,
+        wanted: Sequence[Wanted],
+        documents: Mapping[str, Document],
+        read: Callable[[Handler[Any], Wanted, Any], R],
+    ) -> Iterator[R | Unreadable]:
         with _no_garbage_collection():
             directory = self._connector.directory(wanted, documents) if wanted else None
         for one in wanted:
             handler = self._handlers[one.document.kind]
             try:
                 with adapter_errors():
-                    stamp = handler.stamp(one, directory) if is_known else None
-                    skip = is_known and stamp and is_known(one.target, stamp)
-                    reading = None if skip else handler.observe(one, directory)
+                    reading: R | Unreadable = read(handler, one, directory)
             except PlatformError as error:
                 if not (isinstance(error, InternalError) or handler.isolates(error)):
                     raise

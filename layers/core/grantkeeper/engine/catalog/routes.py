@@ -22,6 +22,7 @@ class Routes(Stored):
         return ChainMap(self.ids, self.unread)
 
     def known_id(self, target: str) -> str | None:
+        """As `known_ids.get`, which is several times slower. A sweep asks for every target."""
         return self.ids.get(target) or self.unread.get(target)
 
     def only(self, targets: Container[str]) -> "Routes":

@@ -74,7 +74,7 @@ class Rounds:
         is_known = proven.has_same_stamp if is_first and proven.is_on else None
         self._read, self._drafts = set(), {}
         reading_time = ReadingSlice(self._context.ports.clock)
-        for place, (target, reading) in enumerate(self._planner.read_unless(reader, targets, is_known)):
+        for place, (target, reading) in enumerate(self._planner.read(reader, targets, is_known)):
             self._read.add(target)
             if not is_first:
                 assert reading is not None
