@@ -1,5 +1,7 @@
 """What the fault harness and the stateful test have found, each reduced to its cause."""
 
+from contextlib import suppress
+
 import pytest
 
 from grantkeeper.engine.messages import Message, Trigger
@@ -7,6 +9,7 @@ from grantkeeper.engine.records import PUBLISHED_KEY, Published
 from grantkeeper.operations import decisions
 from grantkeeper.operations.status import read_status
 from grantkeeper.platforms.fmc.kinds.access_policy.entries import rule_key, temporary_stem
+from grantkeeper.platforms.http import Http
 from grantkeeper_sandbox.simulators import faults
 from grantkeeper_sandbox.simulators.wire import Response
 from tests.rigs.cloudstack import ProjectRoleRig, RoleRig
@@ -14,6 +17,7 @@ from tests.rigs.fmc import AccessPolicyRig
 from tests.rigs.harness import RoleAssignmentsRig
 from tests.rigs.spacelift import UserRig
 from tests.support.site import HOUR, open_site
+from tests.support.world import Outage
 
 
 @pytest.fixture
@@ -49,6 +53,28 @@ def test_a_lease_that_is_lost_after_it_was_confirmed_stops_the_write(site):
     site.world.watch = stall
     site.world.deliver_webhooks()
     assert (site.sim.writes, site.world.counts["LostLeases"]) == ([], 1)
+
+
+@pytest.mark.parametrize("tries_again", [False, True])
+def test_no_write_follows_a_renewal_that_failed(site, monkeypatch, caplog, tries_again):
+    def fail(name, call):
+        if name == "table.renew":
+            raise Outage
+        result = call()
+        site.clock.sleep(100 if name == "table.confirm" else 0)
+        return result
+
+    def twice(*arguments, send=Http.send, **options):
+        with suppress(Exception):
+            return send(*arguments, **options)
+        return send(*arguments, **options)
+
+    if tries_again:  # as a plugin might
+        monkeypatch.setattr(Http, "send", twice)
+    site.rig.add(0, 7)
+    site.world.watch = fail
+    site.world.deliver_webhooks()
+    assert (site.sim.writes, site.world.counts["Errors"], caplog.text) == ([], 1, "")
 
 
 def test_a_restriction_made_after_an_unfinished_repair_of_that_entry_is_held(site):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from grantkeeper.engine.ports import Lease, Ports
-from grantkeeper.model.errors import PlatformError, Unavailable
+from grantkeeper.model.errors import Unavailable, aws_errors
 from grantkeeper.model.settings import USUAL_TIMEOUT_SECONDS
 from grantkeeper.platforms.http import longest_request
 
@@ -21,7 +21,6 @@ class LeaseKeeper:
         self.request_timeout: float = USUAL_TIMEOUT_SECONDS  # the connection's, once its settings are known
         self._ports, self._until, self._invocation_ends = ports, until, invocation_ends
         self._is_writing = False
-        self._failure: Exception | None = None  # of a renewal
 
     @classmethod
     def take(cls, ports: Ports, connection: str, seconds_left: float) -> "LeaseKeeper | None":
@@ -41,14 +40,12 @@ class LeaseKeeper:
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        """Surrounds a write. A failed renewal is raised as it was, whatever the adapter made of it."""
+        """Surrounds a write."""
         self._is_writing = True
         try:
             yield
         finally:
             self._is_writing = False
-            if self._failure:
-                raise self._failure
 
     def cover_request(self) -> None:
         """Renews the lease if need be. Called before each request, since a wait may have used it up.
@@ -62,9 +59,7 @@ class LeaseKeeper:
         while self._is_writing and self._until < (now := self._ports.clock.now()) + needed:
             if self._until >= self._invocation_ends:
                 raise Unavailable("the pass ran out of time before this write; the next one goes on")
-            self._until = min(now + TERM_SECONDS, self._invocation_ends)
-            try:
-                self._ports.table.renew(self.lease, self._until)
-            except Exception as error:
-                self._failure = error
-                raise PlatformError("lease_lost", "the lease could not be renewed") from None
+            until = min(now + TERM_SECONDS, self._invocation_ends)
+            with aws_errors():
+                self._ports.table.renew(self.lease, until)
+            self._until = until  # only now, in case the adapter catches the failure and tries again
