@@ -462,6 +462,34 @@ def test_states_that_are_lost_behind_our_back_are_all_found_once_one_has_its_tur
     assert proven.problems().count("state_lost") == TARGETS
 
 
+def test_a_false_proof_ends_the_others_though_its_own_target_has_work(proven):
+    """The table is restored to a time when we owned an entry that is now someone else's."""
+    world, id = proven.world, proven.ids[1]
+    world.publish({"t1.json": proven.document(1, [1, 2, 3], authoritative=False)})
+    earlier = world.table.targets["c"][id]
+    world.publish({"t1.json": proven.document(1, [1, 2], authoritative=False)})
+    proven.rig.add(1, 3)
+    assert (sweep(proven, 3), proven.items(1)) == (TARGETS, [1, 2, 3])
+
+    world.table.targets["c"][id] = earlier
+    give_turn(proven, 1)
+    assert (sweep(proven), proven.items(1)) == (1, [1, 2])
+
+
+def test_a_stamp_that_misses_a_change_ends_every_proof_once_a_changed_target_has_its_turn(
+    proven, monkeypatch
+):
+    monkeypatch.setattr(AccountRoleHandler, "stamp", lambda *_: "always the same")
+    sweep(proven)
+    for target in range(TARGETS):
+        proven.rig.add(target, 7)
+    assert sweep(proven) == TARGETS
+
+    give_turn(proven, TARGETS - 1)
+    sweep(proven, 2)
+    assert [proven.items(target) for target in range(TARGETS)] == [[1, 2, 3]] * TARGETS
+
+
 def test_a_state_that_may_be_kept_in_the_bucket_is_read_by_every_sweep(proven, monkeypatch):
     monkeypatch.setattr(unchanged, "LARGEST_STATE_BYTES", 100)
     proven.publish(0, [1, 2])

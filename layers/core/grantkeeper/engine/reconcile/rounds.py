@@ -85,7 +85,7 @@ class Rounds:
                 progress = self._open[target] = self._start(target)
                 if is_finished := self._plan(progress, reading, reading_time):
                     yield self._open.pop(target)
-                proven.note_planned(target, progress if is_finished else None)
+                proven.note_planned(target, reading, progress if is_finished else None)
             following = targets[place + 1] if place + 1 < len(targets) else ""
             if is_first and not reading_time.lasts(events_wait=self._scheduler.is_named(following)):
                 break

@@ -54,6 +54,12 @@ class Proof(NamedTuple):
     stamp: str | None  # see `Handler.stamp`
     until: float | None  # its next expiry
 
+    def is_refuted_by(self, reading: str | None, stamp: str | None, *, is_quiet: bool) -> bool:
+        """Whether a sweep would have been wrong to skip this read. Then other proofs may be false too."""
+        if reading == self.reading:
+            return not is_quiet  # the state was changed behind our back
+        return stamp is not None and stamp == self.stamp  # the stamp has missed a change
+
 
 class Proofs(Stored):
     """A connection's proofs by target, in the bucket. If they are lost, the next sweep makes them again."""
@@ -134,19 +140,20 @@ class UnchangedTargets:
         self.skipped[target] = self._now.targets[target].until
         return True
 
-    def note_planned(self, target: str, finished: TargetProgress | None) -> None:
+    def note_planned(
+        self, target: str, reading: Observation | TargetReport, finished: TargetProgress | None
+    ) -> None:
         """For each target that is not skipped. It is `finished` if its first read left nothing to do."""
         if not self.is_on:
             return
-        old, plan = self._valid_proof(target), finished.plan if finished else None
+        old, stamp = self._valid_proof(target), self._stamp(target)
         self._now.targets.pop(target, None)
-        is_quiet = finished is not None and _is_quiet(finished)
-        reading = self._digest(plan.observation) if plan and (is_quiet or old) else None
-        if finished and reading and is_quiet and not self._planner.routes_changed:
-            until = finished.next_timer(self._context.now())
-            self._now.targets[target] = Proof(reading, self._stamp(target), until)
-        elif old and old.reading == reading:  # so its state was changed behind our back, as others' may be
+        is_quiet = finished is not None and _is_quiet(finished) and not self._planner.routes_changed
+        seen = self._digest(reading) if isinstance(reading, Observation) and (is_quiet or old) else None
+        if old and old.is_refuted_by(seen, stamp, is_quiet=is_quiet):
             self._now.targets.clear()
+        if finished and seen and is_quiet:
+            self._now.targets[target] = Proof(seen, stamp, finished.next_timer(self._context.now()))
 
     def store(self) -> None:
         """Call it before the states that the pass has changed are forgotten and stored."""
