@@ -2,6 +2,7 @@
 
 import pytest
 
+from grantkeeper.engine.reconcile import unchanged
 from grantkeeper_sandbox.simulators import faults
 from grantkeeper_sandbox.simulators.wire import Response
 
@@ -32,6 +33,19 @@ def test_a_removed_entry_comes_back_by_the_sweep_when_its_event_is_lost(site):
     site.world.drop_events()
     site.world.sweep()
     assert site.items() == [1, 2, 3]
+
+
+def test_a_sweep_that_skips_unchanged_targets_sees_each_change(site, monkeypatch):
+    """It fails if the handler's `stamp` leaves the entries out."""
+    monkeypatch.setattr(unchanged, "FEWEST_TARGETS", 0)
+    monkeypatch.setattr(unchanged, "TURNS", 10**6)  # so no later turn plans it in spite of its proof
+    site.manage([1, 2, 3])
+    for change in (lambda: site.rig.add(0, 7), lambda: site.rig.remove(0, 2)):
+        site.world.sweep_now()
+        change()
+        site.world.drop_events()
+        site.world.sweep_now()
+        assert site.items() == [1, 2, 3]
 
 
 @pytest.mark.kinds(can_alter=True)

@@ -130,9 +130,10 @@ class Planner:
 
     def _wanted(self, targets: Sequence[str]) -> Iterator[Wanted]:
         routes, documents, kind = self.routes, self.documents, self.documents.kind
-        ids, last_id = routes.known_ids, routes.known_id
+        ids, last_id, planned = routes.known_ids, routes.known_id, dict[str, Document]()
         for target in targets:
-            planned = {t: one for t, one in self.planned.items() if kind(t).stage < kind(target).stage}
+            if self.planned:
+                planned = {t: one for t, one in self.planned.items() if kind(t).stage < kind(target).stage}
             yield Wanted(target, documents[target], last_id(target), planned, ids, routes.instance)
 
     def duplicate(self, target: str) -> TargetReport | None:

@@ -3,7 +3,7 @@
 import logging
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import PurePath
 
 from grantkeeper.model.findings import Finding
@@ -106,33 +106,36 @@ def aws_errors() -> Iterator[None]:
         raise AwsFailed(error) from None
 
 
-@contextmanager
-def own_errors() -> Iterator[None]:
-    """For a kind's code that makes no request: anything that it raises is a bug."""
-    try:
-        yield
-    except (PlatformError, AwsFailed):
-        raise
-    except Exception as error:
-        log_frames("A kind's code failed", error)
-        raise InternalError(error) from error
+class own_errors(AbstractContextManager[object]):
+    """For a kind's code that makes no request: anything that it raises is a bug.
+
+    It is a class, like `contextlib.suppress`, since a sweep enters it for every target.
+    """
+
+    def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
+        if isinstance(error, Exception) and not isinstance(error, PlatformError | AwsFailed):
+            log_frames("A kind's code failed", error)
+            raise InternalError(error) from error
 
 
-@contextmanager
-def adapter_errors() -> Iterator[None]:
+class adapter_errors(own_errors):
     """As `own_errors`, but a reply of an unexpected shape is a failed request, so adapters can just index."""
-    with own_errors():
-        try:
-            yield
-        except (LookupError, TypeError, AttributeError, ValueError) as error:
-            if isinstance(error, AttributeError) and not (error.name and isinstance(error.obj, _JSON_VALUE)):
-                raise  # the attribute is missing from an object of ours
+
+    def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
+        if isinstance(error, Exception) and _comes_from_a_reply(error):
             log_frames("A reply could not be used", error)
             message = (
                 f"the platform's reply has an unexpected shape ({_located(error)}); check `url` and the "
                 "platform's version, and if both are right, report it as a bug in Grantkeeper"
             )
             raise PlatformError("unexpected_reply", message) from error
+        super().__exit__(_type, error, _traceback)
+
+
+def _comes_from_a_reply(error: Exception) -> bool:
+    if isinstance(error, AttributeError):  # unless the attribute is missing from an object of ours
+        return bool(error.name) and isinstance(error.obj, _JSON_VALUE)
+    return isinstance(error, LookupError | TypeError | ValueError)
 
 
 def log_frames(what: str, error: BaseException, log: logging.Logger = _log) -> None:

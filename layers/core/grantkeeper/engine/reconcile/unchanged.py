@@ -124,9 +124,11 @@ class UnchangedTargets:
     def has_same_stamp(self, target: str, stamp: str) -> bool:
         """Asked by the reader, before it makes an observation."""
         self.was_bulk_read = True
-        self._stamps[target] = stamp, (whole := self._with_notes(stamp))
+        whole = self._with_notes(stamp)
         if is_same := self.may_skip(target) and self._now.targets[target].stamp == whole:
             self._same_stamp.add(target)
+        else:
+            self._stamps[target] = stamp, whole
         return is_same
 
     def skips(self, target: str, reading: Observation | TargetReport | None) -> bool:
