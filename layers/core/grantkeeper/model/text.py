@@ -55,13 +55,15 @@ def digest(*values: object) -> str:
     return hashlib.sha256(_CANONICAL.encode(values).encode()).hexdigest()[:24]
 
 
-def bulk_digest(*values: Any) -> str:
+def bulk_digest(values: Iterable[Any]) -> str:
     """Several times as quick as `digest`, for stamps. Equal digests mean equal values, but not the reverse.
 
     A dict's order counts, and so may Python's version. It takes no subclass of a built-in type.
     """
-    data = marshal.dumps(values, 2)  # later versions of the format depend on which objects are shared
-    return hashlib.blake2b(data, digest_size=12).hexdigest()
+    found = hashlib.sha256()
+    for value in values:
+        found.update(marshal.dumps(value, 2))  # later versions of the format depend on what objects share
+    return found.hexdigest()[:24]
 
 
 @lru_cache(maxsize=64)

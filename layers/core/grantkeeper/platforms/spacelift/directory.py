@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cache, cached_property
+from itertools import chain
 from operator import attrgetter
 from types import MappingProxyType
 from typing import Any, TypeVar
@@ -240,10 +241,10 @@ class Directory:
     def stamp(self) -> str:
         """A digest of all that was read, in whatever order Spacelift has listed it."""
         plain = attrgetter(*(one.name for one in fields(SpaceliftPrincipal) if one.name != "_bindings"))
-        principals = list(map(plain, sorted(self.everyone(), key=attrgetter("type", "id"))))
+        principals = map(plain, sorted(self.everyone(), key=attrgetter("type", "id")))
         names = [sorted((one.id, one.name) for one in index) for index in (self.spaces, self.roles)]
         actions = sorted((role, sorted(actions)) for role, actions in self.actions.items())
-        return bulk_digest(self.strategy, names, actions, sorted(self.system_roles), principals)
+        return bulk_digest(chain([self.strategy, names, actions, sorted(self.system_roles)], principals))
 
     @cached_property
     def own_roles(self) -> set[str]:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
+from itertools import chain
 from operator import attrgetter
 from typing import Annotated, NamedTuple
 
@@ -12,7 +13,7 @@ from pydantic import AfterValidator
 
 from grantkeeper.model.documents import Name
 from grantkeeper.model.errors import Unavailable
-from grantkeeper.model.text import digest
+from grantkeeper.model.text import bulk_digest, digest
 from grantkeeper.platforms.names import NameIndex
 
 
@@ -210,9 +211,9 @@ class Inventory:
     def stamp(self) -> str:
         """A digest of every object and permission, in whatever order vCenter has listed them."""
         as_tuple = attrgetter(*(field.name for field in fields(Node)))
-        nodes = {ref: as_tuple(node) for ref, node in self.nodes.items()}
-        rows = {ref: sorted(held) for ref, held in self.rows.items()}
-        return digest(self.root, nodes, rows, sorted(self._mirroring))
+        nodes = sorted((ref, as_tuple(node)) for ref, node in self.nodes.items())
+        rows = ((ref, sorted(map(tuple, self.rows[ref]))) for ref in sorted(self.rows))
+        return bulk_digest(chain([self.root, nodes, sorted(self._mirroring)], rows))
 
     def hide(self, ref: str) -> None:
         vars(self).pop("stamp", None)
