@@ -46,6 +46,8 @@ def _with_barriers_kept(live: Sequence[Entry], goal: list[Entry], tightening: bo
     grants: dict[str, float]
     if tightening:
         grants = {e.key: were_at[e.key] for e in goal if _is_grant(e) and e.key in were_at}
+        if all(map(stays, blocks)) and list(grants.values()) == sorted(grants.values()):
+            return goal  # no grant has risen, as in a quiet pass
     else:
         values = {entry.key: entry.value for entry in live}
         grants = {e.key: inf for e in goal if _is_grant(e) and e.value != values.get(e.key)}
