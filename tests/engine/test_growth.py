@@ -3,7 +3,7 @@
 import pytest
 
 from grantkeeper.engine import run_index
-from grantkeeper.engine.catalog import endpoints, parsed_settings
+from grantkeeper.engine.catalog import code_version, endpoints, parsed_settings
 from grantkeeper.engine.catalog.cache import CatalogCache
 from grantkeeper.engine.catalog.contents import Catalog
 from grantkeeper.engine.catalog.snapshot import NoSnapshot
@@ -112,6 +112,15 @@ def test_a_pass_that_comes_before_the_settings_check_reads_the_file_itself(site,
     site.rig.add(0, 7)
     world.deliver_events()
     assert (site.items(), len(parses)) == ([1, 7], 1)
+
+
+def test_an_upgrade_does_not_believe_the_settings_as_older_code_parsed_them(site, parses, monkeypatch):
+    world, key = site.world, parsed_settings.settings_key(site.world.connection)
+    world.bucket.put(key, world.bucket.get(key).data.replace(b"enforce", b"observe"))
+    monkeypatch.setattr(code_version, "_digest", lambda kinds: "newer")
+    site.rig.add(0, 7)
+    world.deliver_events()
+    assert (site.items(), len(parses)) == ([1], 1)
 
 
 @pytest.fixture

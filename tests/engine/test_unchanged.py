@@ -6,7 +6,7 @@ from functools import cached_property
 
 import pytest
 
-from grantkeeper.engine.catalog import compile as catalogs
+from grantkeeper.engine.catalog import code_version
 from grantkeeper.engine.ports import LOST_STATE
 from grantkeeper.engine.reconcile import unchanged
 from grantkeeper.engine.watch import run as watch
@@ -306,7 +306,7 @@ def test_an_edit_of_the_settings_is_met(proven):
 
 
 def test_new_code_plans_every_target(proven, monkeypatch):
-    monkeypatch.setattr(catalogs, "code_version", lambda platform: "newer")
+    monkeypatch.setattr(code_version, "_digest", lambda kinds: "newer")
     assert [sweep(proven), sweep(proven)] == [0, TARGETS]
 
 

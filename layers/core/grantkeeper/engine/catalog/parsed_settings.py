@@ -7,6 +7,7 @@ from functools import partial
 
 from pydantic import ValidationError
 
+from grantkeeper.engine.catalog.code_version import code_version
 from grantkeeper.engine.catalog.endpoints import store_endpoints
 from grantkeeper.engine.catalog.snapshot import BucketSnapshot
 from grantkeeper.engine.ports import CALLS_AT_ONCE, Forbidden, Ports
@@ -14,6 +15,7 @@ from grantkeeper.engine.records import STATE_PREFIX, Stored
 from grantkeeper.estate.settings import load_settings
 from grantkeeper.estate.settings_json import dump_settings
 from grantkeeper.estate.types import SETTINGS_KEY, Settings
+from grantkeeper.platforms.registry import is_platform, load_platform
 
 
 class ParsedSettings(Stored):
@@ -22,6 +24,17 @@ class ParsedSettings(Stored):
     etag: str
     text: str  # from `dump_settings`, without the other connections
     endpoints_id: str  # for `stored_endpoints`
+
+
+class _Piece(ParsedSettings):
+    """As they are stored. Other code may have parsed the file differently, so it names its own."""
+
+    platform: str
+    code: str
+
+    @property
+    def has_current_code(self) -> bool:
+        return is_platform(self.platform) and self.code == code_version(load_platform(self.platform))
 
 
 def settings_key(connection: str) -> str:
@@ -50,7 +63,8 @@ def current(snapshot: BucketSnapshot, connection: str, known: ParsedSettings | N
         if known and known.etag == etag:
             return known
         blob = snapshot.bucket.get(settings_key(connection))
-        if blob and (stored := ParsedSettings.model_validate_json(blob.data)).etag == etag:
+        stored = _Piece.model_validate_json(blob.data) if blob else None
+        if stored and stored.etag == etag and stored.has_current_code:
             return stored
     blob = snapshot.get(SETTINGS_KEY)
     if blob is None or connection not in (settings := load_settings(blob.data)).connections:
@@ -58,6 +72,8 @@ def current(snapshot: BucketSnapshot, connection: str, known: ParsedSettings | N
     return _piece(connection, blob.etag, settings, store_endpoints(snapshot.bucket, settings))
 
 
-def _piece(connection: str, etag: str, settings: Settings, endpoints_id: str) -> ParsedSettings:
-    own = replace(settings, connections={connection: settings.connections[connection]})
-    return ParsedSettings(etag=etag, text=dump_settings(own), endpoints_id=endpoints_id)
+def _piece(connection: str, etag: str, settings: Settings, endpoints_id: str) -> _Piece:
+    own = settings.connections[connection]
+    text = dump_settings(replace(settings, connections={connection: own}))
+    code = code_version(load_platform(own.platform))
+    return _Piece(etag=etag, text=text, endpoints_id=endpoints_id, platform=own.platform, code=code)
