@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 from grantkeeper.cli.main import run
+from grantkeeper.operations import decisions
 from grantkeeper.platforms.fmc.kinds.access_policy import handler, spec
 from grantkeeper.platforms.fmc.kinds.access_policy.entries import temporary_stem
 from grantkeeper_sandbox.scenes.fmc import GENERATED_RULE
@@ -182,6 +183,38 @@ def test_an_interactive_block_goes_if_it_is_ours_or_lifted_and_shows_as_widening
     assert (world.report(LAB).status, list(sim.rules(live))) == ("in_sync", ["rest"])
     changes = [change for run in world.runs for target in run.targets for change in target.changes]
     assert ("remove", "w", "widens") in [(change.action, change.entry, change.effect) for change in changes]
+
+
+@pytest.mark.parametrize("beside_theirs", [True, False])
+@pytest.mark.parametrize("is_new", [True, False])
+@pytest.mark.parametrize("action", ["BLOCK", "BLOCK_INTERACTIVE"])
+def test_a_block_that_a_document_puts_above_ten_permits_waits_for_approval(
+    world, action, is_new, beside_theirs
+):
+    sim, live = world.sim, world.sim.add_policy("lab")
+    permits, block = [rule(f"p{n}", "ALLOW", 2) for n in range(10)], rule("w", action, 2)
+    world.publish(lab(*permits, *([] if is_new else [block]), authoritative=False))
+    if beside_theirs:
+        sim.add_rule(live, "theirs", "BLOCK", at=0, actor="oncall", **wire_ports(1))
+    world.advance(120)
+    before = list(sim.rules(live))
+    world.publish(lab(block, *permits, authoritative=False))
+    world.advance(120)
+    assert (world.report(LAB).status, list(sim.rules(live))) == ("held", before)
+
+    decisions.approve(world.client, world.report(LAB).plan_id).carry_out()
+    world.advance(120)
+    ours = [name for name in sim.rules(live) if name != "theirs"]
+    assert (world.report(LAB).status, ours[0]) == ("in_sync", "w")
+
+
+@pytest.mark.parametrize("action", ["BLOCK", "BLOCK_INTERACTIVE"])
+def test_a_permit_that_a_document_puts_above_ten_blocks_waits_for_approval(world, action):
+    live, blocks = world.sim.add_policy("lab"), [rule(f"b{n}", action, n + 1) for n in range(10)]
+    world.publish(lab(*blocks))
+    world.advance(120)
+    world.publish(lab(rule("all"), *blocks))
+    assert (world.report(LAB).status, "all" in world.sim.rules(live)) == ("held", False)
 
 
 def test_a_permit_that_is_named_like_a_temporary_rule_is_drift_with_an_actor(world):

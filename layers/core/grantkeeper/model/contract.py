@@ -216,6 +216,10 @@ class Kind(ABC, Generic[D]):
         """In an ordered kind: whether the first matches all that the second does. See `covers_both_ways`."""
         return False
 
+    def also_restricts(self, grant: Entry) -> bool:
+        """In an ordered kind: whether it stops some of what it matches. The limits then count it as both."""
+        return False
+
     def entry_index(self, entries: Sequence[Entry]) -> EntryIndex:
         """In an ordered kind with long lists: spares `overlap` and `covers` from being asked of each pair."""
         return EntryIndex()

@@ -16,7 +16,7 @@ from grantkeeper.model.text import digest
 from grantkeeper.planning.baseline import compare, incumbents_of, remember
 from grantkeeper.planning.classify import Classification, classify
 from grantkeeper.planning.diff import diff
-from grantkeeper.planning.goal import Goal, changes_to, goal_for
+from grantkeeper.planning.goal import Goal, changes_to, goal_for, goal_instead
 from grantkeeper.planning.inputs import Memory, PlanInputs, TargetRead, lifting, outcome
 from grantkeeper.planning.ordering import shadowed
 from grantkeeper.planning.recall import recall
@@ -61,10 +61,10 @@ def draft_plan(kind: Kind[Any], observation: Observation, inputs: PlanInputs, me
         kept, revoked = classified.kept, classified.revoked
         staying = [e for e in incumbents if e.key not in kept and e.key not in revoked and not e.scaffolding]
         limited = (key for key in baseline.newcomers if _is_limited_newcomer(classified, key))
-        baseline_goal = goal_for(read, staying, {*kept, *limited})
+        baseline_goal = goal_instead(read, staying, {*kept, *limited})
         # Without one of its entries, an order means something else.
         if kind.ordered and classified.facts.unresolved:
-            whole, desired = desired, goal_for(read, staying, kept)
+            whole, desired = desired, goal_instead(read, staying, kept)
             deferred = diff(kind, desired.entries, whole.entries, desired.kept)
             pending = changes_to(read, desired)
         document_changes = diff(kind, baseline_goal.entries, desired.entries, desired.kept)

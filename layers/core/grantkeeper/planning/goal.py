@@ -1,7 +1,7 @@
 """Arranges the placed and the kept entries into a goal: what a pass means to leave on the target."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from grantkeeper.model.contract import Kind, Observation
@@ -32,6 +32,17 @@ def goal_for(
     return arrange(
         read.kind, read.observation, placed, kept, tighten=(mode or read.inputs.mode) is Mode.TIGHTEN
     )
+
+
+def goal_instead(
+    read: TargetRead, placed: Sequence[Entry], kept: Collection[str], mode: Mode | None = None
+) -> Goal:
+    """As `goal_for`, with entries that stand in for the document's. The kind never sees its order."""
+    if read.kind.ordered:
+        declared = {entry.key: entry for entry in read.observation.declared}
+        in_their_order = [declared[entry.key] for entry in placed if entry.key in declared]
+        read = replace(read, observation=replace(read.observation, declared=in_their_order))
+    return goal_for(read, placed, kept, mode)
 
 
 def changes_to(read: TargetRead, goal: Goal) -> list[Change]:

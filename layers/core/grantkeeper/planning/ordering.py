@@ -106,8 +106,13 @@ def shadowed(kind: Kind[Any], entries: Sequence[Entry]) -> set[str]:
     """The keys of grants that a restriction above wholly covers, and of restrictions that a grant does."""
     deciding = [entry for entry in entries if entry.in_order and entry.nature is not Nature.NEUTRAL]
     search = Search(kind, deciding)
-    opposed = {
-        Nature.GRANT: search.of_nature(Nature.RESTRICTION),
-        Nature.RESTRICTION: search.of_nature(Nature.GRANT) if kind.covers_both_ways else NONE,
-    }
-    return {e.key for at, e in enumerate(deciding) if search.any_covers(e, opposed[e.nature] & first(at))}
+    both = {at for at, e in enumerate(deciding) if e.nature is Nature.GRANT and kind.also_restricts(e)}
+    restricting = search.of_nature(Nature.RESTRICTION) | subset(both)
+    granting = search.of_nature(Nature.GRANT) if kind.covers_both_ways else NONE
+
+    def opposed(at: int, entry: Entry) -> Subset:
+        if at in both:
+            return restricting | granting
+        return restricting if entry.nature is Nature.GRANT else granting
+
+    return {e.key for at, e in enumerate(deciding) if search.any_covers(e, opposed(at, e) & first(at))}

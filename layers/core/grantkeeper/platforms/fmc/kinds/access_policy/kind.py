@@ -64,6 +64,9 @@ class AccessPolicyKind(Kind[AccessPolicy]):
     def covers(self, restriction: Entry, grant: Entry) -> bool:
         return matches_all_of(restriction.detail["spec"], grant.detail["spec"])
 
+    def also_restricts(self, grant: Entry) -> bool:
+        return is_interactive(grant)
+
     def entry_index(self, entries: Sequence[Entry]) -> EntryIndex:
         return RuleIndex(entries)
 
