@@ -3,8 +3,9 @@
 import json
 import os
 import time
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field, fields
 from enum import StrEnum
+from typing import Any
 
 from grantkeeper.hooks.hint import Hint
 
@@ -86,4 +87,9 @@ class Message:
         return f"{self.connection}@{self.received}" if self.trigger is Trigger.DOCUMENTS else None
 
     def encode(self) -> str:
-        return json.dumps({"format": FORMAT, **asdict(self)})
+        return json.dumps({"format": FORMAT, **_fields_of(self)}, default=_fields_of)
+
+
+def _fields_of(value: Any) -> dict[str, Any]:
+    """A dataclass as a dict. `asdict` would also copy every value, which takes several times as long."""
+    return {one.name: getattr(value, one.name) for one in fields(value)}
