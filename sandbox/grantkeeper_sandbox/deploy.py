@@ -5,10 +5,12 @@ import io
 import json
 import zipfile
 from collections.abc import Mapping
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+import yaml
 from botocore.config import Config
 
 import grantkeeper
@@ -24,8 +26,16 @@ STACK_NAME = "grantkeeper"
 
 def load_template(path: Path = ASSETS / "template.yaml") -> dict[str, Any]:
     """With its YAML aliases written out, so that a change to one part changes no other."""
-    parse = import_module("samtranslator.yaml_helper").yaml_parse
-    return dict(json.loads(json.dumps(parse(path.read_text(encoding="utf-8")))))
+    return dict(json.loads(_as_json(path.read_text(encoding="utf-8"))))
+
+
+@cache
+def _as_json(template: str) -> str:
+    class Loader(yaml.CSafeLoader):
+        """SAM's own is written in Python, and ten times slower."""
+
+    Loader.add_multi_constructor("!", import_module("samtranslator.yaml_helper").intrinsics_multi_constructor)
+    return json.dumps(yaml.load(template, Loader))
 
 
 def deploy(

@@ -3,6 +3,7 @@
 The kernel closes that pipe however the parent ends, so not even SIGKILL leaves a process behind.
 """
 
+import gc
 import os
 import re
 import signal
@@ -53,6 +54,7 @@ def _name_roles_as_aws_does() -> None:
 
 if __name__ == "__main__":
     threading.Thread(target=_follow_parent, args=(sys.argv.pop(),), daemon=True).start()
+    gc.set_threshold(100_000)  # its services and SAM's transform are many objects that all stay in use
     app = import_module("ministack.app")
     _deliver_events_in_turn()
     _name_roles_as_aws_does()

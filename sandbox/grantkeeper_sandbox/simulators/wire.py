@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 from http.client import responses
 from socketserver import StreamRequestHandler, ThreadingTCPServer
 from typing import Any, Self
@@ -15,6 +16,12 @@ from urllib.parse import parse_qsl
 
 _REQUEST_LINE = re.compile(r"(?P<method>[A-Z]+) (?P<path>[^ ?]+)\??(?P<query>[^ ]*) HTTP/1\.[01]")
 _LONGEST_LINE = 65536
+
+
+@lru_cache(maxsize=4096)
+def form_fields(text: str) -> tuple[tuple[str, str], ...]:
+    """Of a query or a form. Each is looked at many times: to route it, by faults, and in the request log."""
+    return tuple(parse_qsl(text, keep_blank_values=True))
 
 
 @dataclass(frozen=True)
@@ -27,7 +34,7 @@ class Request:
 
     @property
     def query(self) -> dict[str, str]:
-        return dict(parse_qsl(self.query_string, keep_blank_values=True))
+        return dict(form_fields(self.query_string))
 
     def json(self) -> Any:
         return json.loads(self.body) if self.body else None

@@ -5,7 +5,7 @@ import re
 import uuid
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Literal
 
 ROLE_TYPES = ("Admin", "ResourceAdmin", "DomainAdmin", "User")
@@ -155,6 +155,7 @@ class Webhook:
     redirected_to: str | None = None  # it is only listed: nothing is ever sent there
 
 
+@cache
 def named_id(name: str) -> str:
     """An id that does not depend on what was made before."""
     return str(uuid.uuid5(uuid.NAMESPACE_OID, name))

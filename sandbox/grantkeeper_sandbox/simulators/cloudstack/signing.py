@@ -5,6 +5,7 @@ import hmac
 import string
 from collections.abc import Mapping
 from datetime import datetime
+from functools import lru_cache
 
 _UNRESERVED = frozenset((string.ascii_letters + string.digits + ".-_*").encode())
 _FURTHEST_EXPIRY_SECONDS = 15 * 60
@@ -15,6 +16,7 @@ def signature(sent: Mapping[str, str], secret: str) -> str:
     return base64.b64encode(hmac.digest(secret.encode(), "&".join(pairs).lower().encode(), "sha1")).decode()
 
 
+@lru_cache(maxsize=1024)
 def _encode(value: str) -> str:
     return "".join(chr(byte) if byte in _UNRESERVED else f"%{byte:02X}" for byte in value.encode())
 

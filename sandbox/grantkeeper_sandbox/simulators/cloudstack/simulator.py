@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, Self
-from urllib.parse import parse_qsl
 
 from grantkeeper_sandbox.simulators.base import Simulator
 from grantkeeper_sandbox.simulators.cloudstack import events, seed, signing
@@ -30,7 +29,7 @@ from grantkeeper_sandbox.simulators.cloudstack.jobs import Jobs
 from grantkeeper_sandbox.simulators.cloudstack.member_writes import MemberWrites
 from grantkeeper_sandbox.simulators.cloudstack.reads import READS, listed
 from grantkeeper_sandbox.simulators.cloudstack.writes import WRITES
-from grantkeeper_sandbox.simulators.wire import Request, Response
+from grantkeeper_sandbox.simulators.wire import Request, Response, form_fields
 
 PATH = "/client/api"
 
@@ -113,7 +112,7 @@ class CloudStack(Simulator):
 
     @staticmethod
     def parameters(request: Request) -> dict[str, str]:
-        return {**request.query, **dict(parse_qsl(request.body.decode(), keep_blank_values=True))}
+        return dict(form_fields(request.query_string) + form_fields(request.body.decode()))
 
     def command(self, request: Request) -> str:
         return self.parameters(request).get("command", "")
