@@ -13,9 +13,9 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: .venv/ready
 	$(BIN)/grantkeeper demo
 
-# Three workers for two cores, since the two with the stack's tests often wait.
+# Three workers for two cores, since the one with the stack's tests often waits.
 test: .venv/ready
-	$(BIN)/pytest -q -n 3 --dist loadgroup -m "not tool"
+	$(BIN)/pytest -q -n 3 --dist loadgroup --no-loadscope-reorder -m "not tool"
 
 lint: .venv/ready
 	$(BIN)/ruff check .

@@ -10,14 +10,29 @@ import pytest
 
 from tests.support.plain_http import plain_http
 
-ENGINE_TESTS = {"chaos", "contract", "engine", "operations", "properties", "watch", "test_docs_commands.py"}
+ENGINE_TESTS = {"chaos", "compatibility", "contract", "engine", "operations", "properties", "watch"}
+ENGINE_TESTS |= {"test_docs_commands.py"}
 PLUGIN_RIGS = os.environ.get("GRANTKEEPER_RIGS")
 
 
-def pytest_collection_finish():
-    """As in the reconcile function: what is loaded by now stays, so the collector need not go through it."""
-    gc.freeze()
-    gc.set_threshold(100_000)
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """As in the reconcile function: what is loaded here stays, so the collector need not go through it."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.set_threshold(1_000_000)
+        gc.enable()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol():
+    """After a test nearly all new objects are garbage, so collecting then looks at few of them twice."""
+    result = yield
+    gc.collect(0)
+    return result
 
 
 @pytest.fixture(scope="session", autouse=True)

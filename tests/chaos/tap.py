@@ -2,7 +2,7 @@
 
 from collections import Counter
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from types import SimpleNamespace
 from unittest import mock
@@ -97,19 +97,20 @@ def _at_once(pool, function, *args, **kwargs):
 @contextmanager
 def open_tapped(rig_class, **settings):
     """Yields a rig and its world. Thread pools work in the caller's thread, so that a seed replays."""
-    clock, send = FakeClock(), httpx.HTTPTransport.handle_request
+    clock, send = FakeClock(), httpx.Client.send
 
-    def handle_request(transport, request):
+    def tapped_send(client, request, **options):
         def call():
-            reply = send(transport, request)
-            body = httpx.ByteStream(reply.read())  # so that the call is over when this returns
-            return httpx.Response(reply.status_code, headers=reply.headers, stream=body)
+            reply = send(client, request, **options)
+            with closing(reply.stream) as body:  # so that the call is over when this returns
+                reply.stream = httpx.ByteStream(b"".join(body))
+            return reply
 
         return world.intercept(PLATFORM, call)
 
     with (
         rig_class.simulator(clock) as sim,
-        mock.patch.object(httpx.HTTPTransport, "handle_request", handle_request),
+        mock.patch.object(httpx.Client, "send", tapped_send),
         mock.patch.object(ThreadPoolExecutor, "submit", _at_once),
         # Sweeps skip in a connection of any size, and no target's turn to be planned hides a false proof.
         mock.patch.multiple(unchanged, FEWEST_TARGETS=0, TURNS=10**6),

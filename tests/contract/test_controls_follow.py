@@ -1,7 +1,6 @@
 """A control holds whatever its target and connection come to be called. Files arrive one by one."""
 
 import pytest
-import yaml
 
 from grantkeeper.engine.controls import Control
 from grantkeeper.engine.messages import new_id
@@ -16,7 +15,7 @@ def rename_connection(site, items, new="d"):
     world.publish({"t0.json": None})
     connections[new] = connections.pop(old)
     world.connection = new
-    world.bucket.put("grantkeeper.yaml", yaml.safe_dump(world.settings).encode())
+    world.upload_settings()
     world.advance(120)
     assert not world.table.target_states(old)
     site.publish(0, items)

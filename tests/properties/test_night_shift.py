@@ -337,11 +337,14 @@ class NightShift(RuleBasedStateMachine):
 
     def _sweep(self):
         """Returns the targets that it skipped."""
-        with mock.patch.object(
-            Outcomes, "add_skipped", autospec=True, side_effect=Outcomes.add_skipped
-        ) as spy:
+        skipped, add_skipped = set(), Outcomes.add_skipped
+
+        def spy(outcomes, targets):
+            skipped.update(targets)
+            return add_skipped(outcomes, targets)
+
+        with mock.patch.object(Outcomes, "add_skipped", spy):
             self.world.sweep_now()
-        skipped = {target for call in spy.call_args_list for target in call.args[1]}
         return [number for number in TARGETS if self.ids[number] in skipped]
 
     def _sweep_before(self, what, number):

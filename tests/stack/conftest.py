@@ -19,10 +19,18 @@ AWS_CALLS = os.environ.get("AWS_CALLS")  # the folder in which `.ci/run` wants t
 
 @pytest.hookimpl(tryfirst=True)  # before xdist reads the groups
 def pytest_collection_modifyitems(items):
+    """A worker with such a group often waits. So the groups take turns, while two workers stay busy."""
+    groups, rest = {"sandbox": [], "bare": []}, []
     for item in items:
         if item.path.is_relative_to(Path(__file__).parent):
+            group = "sandbox" if "sandbox" in item.fixturenames else "bare"
             item.add_marker(pytest.mark.stack)
-            item.add_marker(pytest.mark.xdist_group("sandbox" if "sandbox" in item.fixturenames else "bare"))
+            item.add_marker(pytest.mark.xdist_group(group))
+            groups[group].append(item)
+        else:
+            rest.append(item)
+    quarter = len(rest) // 4
+    items[:] = [*groups["sandbox"], *rest[:quarter], *groups["bare"], *rest[quarter:]]
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -47,7 +55,7 @@ def _record_aws_calls():
         yield
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def sandbox(tmp_path_factory):
     """A `Sandbox` with every simulator logged in, and the example estate published in mode enforce.
 
@@ -76,7 +84,7 @@ def checkout(sandbox, tmp_path, monkeypatch):
     sandbox.settle()
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def bare(tmp_path_factory):
     """A second stack with no schedule and no consumer, so that its queue and table hold still."""
     template = load_template()
@@ -86,7 +94,7 @@ def bare(tmp_path_factory):
         yield Sandbox(local, deploy(local, template=template), tmp_path_factory.mktemp("bare"))
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def hardening(bare):
     """The parameters that a security team asks for, with a key and a boundary that exist beside `bare`."""
     aws = bare.stack.aws

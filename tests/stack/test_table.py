@@ -82,7 +82,7 @@ def _race(local, outputs, racer, barrier, results):
 
 def test_sixteen_processes_never_hold_one_lease_together(bare, table):
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload([__name__, "grantkeeper_sandbox.local_aws"])
+    context.set_forkserver_preload([__name__, "tests.stack.preloaded"])
     barrier, results = context.Barrier(RACERS), context.Queue()
     racers = [
         context.Process(target=_race, args=(bare.local, bare.stack.outputs, n, barrier, results), daemon=True)

@@ -1,7 +1,6 @@
 """This template as an update over the released one. For code and data, see tests/ci/check_upgrade.py."""
 
 import pytest
-from cfnlint.schema import PROVIDER_SCHEMA_MANAGER
 
 from grantkeeper_sandbox.deploy import deploy, load_template
 from tests.stack.rendering import EVERY_PARAMETER, REGION, RELEASED, policy_of, render
@@ -11,6 +10,8 @@ BEFORE, NOW = load_template(RELEASED), load_template()
 
 def create_only(resource):
     """The properties that CloudFormation can change only by replacing the resource, by its own schema."""
+    from cfnlint.schema import PROVIDER_SCHEMA_MANAGER  # at the top, it would cost every worker seconds
+
     kind = resource["Type"].replace("Serverless", "Lambda")
     schema = PROVIDER_SCHEMA_MANAGER.get_resource_schema(REGION, kind).schema
     paths = schema.get("createOnlyProperties", []) + schema.get("conditionalCreateOnlyProperties", [])

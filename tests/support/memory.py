@@ -1,7 +1,6 @@
 """The engine's ports in memory. tests/stack holds the real ones to the same behaviour."""
 
 import hashlib
-import itertools
 import random
 from collections import deque
 from dataclasses import replace
@@ -43,6 +42,8 @@ class Watched:
         self._name, self._port, self._watch = name, port, watch
 
     def __getattr__(self, method):
+        if method.startswith("_"):  # such as `__deepcopy__`
+            raise AttributeError(method)
         function = getattr(self._port, method)
         return lambda *args, **kwargs: self._watch(
             f"{self._name}.{method}", lambda: function(*args, **kwargs)
@@ -78,7 +79,7 @@ class MemoryBucket:
         self.versions = {}
         self.forbidden = set()
         self.on_change = lambda key: None
-        self._counter = itertools.count(1)
+        self._counter = iter(range(1, 2**62))  # `itertools.count` cannot be copied from Python 3.14
 
     def get(self, key, version=None, limit=None):
         if key in self.forbidden:

@@ -17,6 +17,7 @@ import logging
 import sys
 from collections import Counter
 from contextlib import contextmanager
+from copy import deepcopy
 
 import yaml
 
@@ -100,6 +101,10 @@ class World:
         """A cold worker."""
         self.worker = self.new_worker()
 
+    def copy(self):
+        """The same AWS and warm worker, to go on separately. The simulators and the clock stay shared."""
+        return deepcopy(self, {id(shared): shared for shared in (self.clock, *self.sims.values())})
+
     def new_worker(self):
         ports = {name: Watched(name, getattr(self, name), self._watched) for name in Ports.__annotations__}
         return Worker(Ports(**{**ports, "clock": self.clock, "together": self.together}))
@@ -115,16 +120,16 @@ class World:
         self.sims[name] = sim
         self.settings["connections"][name] = {**sim.settings(), "mode": "enforce", **settings}
         self.login(name)
-        self._upload_settings()
+        self.upload_settings()
 
     def configure(self, connection=None, **settings):
         """Changes a connection's settings, and runs the passes that follow."""
         self.settings["connections"][connection or self.connection].update(settings)
-        self._upload_settings()
+        self.upload_settings()
         self.drain()
 
-    def _upload_settings(self):
-        self.bucket.put("grantkeeper.yaml", yaml.safe_dump(self.settings).encode())
+    def upload_settings(self):
+        self.bucket.put("grantkeeper.yaml", yaml.dump(self.settings, Dumper=yaml.CSafeDumper).encode())
 
     def login(self, connection=None):
         name = connection or self.connection

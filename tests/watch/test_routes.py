@@ -28,36 +28,32 @@ def assert_that_each_named_adopt_works(world):
 
 @pytest.mark.parametrize("route", all_routes().values(), ids=all_routes())
 def test_a_route_is_reported_until_it_is_reviewed(route, subtests):
-    endings = ["reverted", "acknowledged", "declared"]
-    for ending in endings:
-        clock = FakeClock()
-        with subtests.test(ending), route.seeded(clock=clock) as sim:
-            world = World(sim, clock)
-            world.drop_events()
-            assert (look(world), world.alerts) == ([], [])
+    clock = FakeClock()
+    with route.seeded(clock=clock) as sim:
+        reported = World(sim, clock)
+        reported.drop_events()
+        assert (look(reported), reported.alerts) == ([], [])
 
-            played = route.play(sim)
-            if not played.documents and "declared" in endings:
-                endings.remove("declared")
-            world.deliver_events()
-            if played.has_event:
-                assert any(ACTOR in str([item.actor, *item.candidates]) for item in world.alert_items())
-            opened = look(world)
-            (alert,) = (one for one in world.alerts if any(item.severity == "critical" for item in one.items))
-            assert (bool(opened), alert.severity, status_code(read_status(world.client))) == (
-                True,
-                "critical",
-                3,
-            )
-            assert played.names in "\n".join(alert.lines())
-            if ending == "reverted":
-                assert_that_each_named_adopt_works(world)
+        played = route.play(sim)
+        reported.deliver_events()
+        if played.has_event:
+            assert any(ACTOR in str([item.actor, *item.candidates]) for item in reported.alert_items())
+        opened = look(reported)
+        (alert,) = (one for one in reported.alerts if any(item.severity == "critical" for item in one.items))
+        assert (bool(opened), alert.severity) == (True, "critical")
+        assert status_code(read_status(reported.client)) == 3
+        assert played.names in "\n".join(alert.lines())
 
-            if ending == "reverted":
-                played.revert()
-            elif ending == "declared":
-                world.publish({"declared.json": played.documents})
-            else:
-                acknowledge(world.client, opened, reason="ours").carry_out()
-            assert (look(world), sim.writes) == ([], [])
-            assert {event.event for run in world.runs for event in run.unreviewed} == {"opened", ending}
+        # Each ending goes on from here. Only the last one changes the platform, which they share.
+        for ending in ["acknowledged", *["declared"] * bool(played.documents), "reverted"]:
+            with subtests.test(ending):
+                world = reported.copy()
+                if ending == "reverted":
+                    assert_that_each_named_adopt_works(world)
+                    played.revert()
+                elif ending == "declared":
+                    world.publish({"declared.json": played.documents})
+                else:
+                    acknowledge(world.client, opened, reason="ours").carry_out()
+                assert (look(world), sim.writes) == ([], [])
+                assert {event.event for run in world.runs for event in run.unreviewed} == {"opened", ending}
