@@ -1,6 +1,6 @@
 import pytest
 
-from grantkeeper.estate import settings as module
+from grantkeeper.estate import settings_json as module
 from grantkeeper.estate.settings import load_settings
 from grantkeeper.estate.settings_json import dump_settings, restore_settings
 from grantkeeper.estate.types import InvalidEstate
