@@ -61,7 +61,7 @@ def _conditions(body: Json) -> list[tuple[str, list[Json]]]:
 def _fits(packet: Packet, condition: str, member: Json, objects: Objects) -> bool:
     member = objects.get((member.get("type", ""), member.get("id", "")), member.get("category", member))
     inbound = condition.startswith("source")
-    if member.keys() & {"objects", "literals"}:
+    if "objects" in member or "literals" in member:
         parts = [*member.get("objects", ()), *member.get("literals", ())]
         return any(_fits(packet, condition, part, objects) for part in parts)
     if condition.endswith("Zones"):
