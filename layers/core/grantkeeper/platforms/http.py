@@ -3,7 +3,6 @@
 import copy
 import json
 import logging
-import random
 import ssl
 import time
 from calendar import timegm
@@ -16,6 +15,7 @@ from io import BytesIO
 from typing import Any, TypeVar
 
 import httpx
+import tenacity
 from pydantic_core import from_json
 
 from grantkeeper.model.errors import PlatformError, Throttled, Unavailable, UntrustedCertificate
@@ -28,7 +28,6 @@ CONNECT_SECONDS = 15.0  # the longest wait for the connection, and again for sen
 PATIENCE_SECONDS = 45.0  # the most that one read spends on replies that never come
 MAX_REPLY_BYTES = 64 * 1024 * 1024
 ATTEMPTS = 3
-FIRST_WAIT_SECONDS = 0.2
 LONGEST_WAIT_SECONDS = 5.0
 # By OpenSSL's verify code: expired, and issued for another name or address. No CA bundle mends these.
 _CERTIFICATE_ADVICE = {
@@ -199,19 +198,25 @@ class Http:
         )
 
     def _retrying(self, passing: type[Unavailable], attempt: Callable[[], T]) -> T:
-        """A plain loop, since setting tenacity up costs a tenth of a short request, and few ever fail."""
-        tries = 0
-        while True:
-            tries += 1
-            try:
-                return attempt()
-            except passing as error:
-                backoff = FIRST_WAIT_SECONDS * 2 ** (tries - 1)
-                wait = getattr(error, "retry_after", None) or backoff + random.uniform(0, 0.1)
-                is_too_slow = isinstance(error, TimedOut) and (tries + 1) * self._timeout > PATIENCE_SECONDS
-                if is_too_slow or tries >= ATTEMPTS or wait > LONGEST_WAIT_SECONDS:
-                    raise
-            self.budget.clock.sleep(wait)
+        backoff = tenacity.wait_exponential(0.2) + tenacity.wait_random(0, 0.1)
+
+        def wait(state: tenacity.RetryCallState) -> float:
+            error = state.outcome.exception() if state.outcome else None
+            return getattr(error, "retry_after", None) or backoff(state)
+
+        def stop(state: tenacity.RetryCallState) -> bool:
+            timed_out = state.outcome is not None and isinstance(state.outcome.exception(), TimedOut)
+            if timed_out and (state.attempt_number + 1) * self._timeout > PATIENCE_SECONDS:
+                return True
+            return state.attempt_number >= ATTEMPTS or state.upcoming_sleep > LONGEST_WAIT_SECONDS
+
+        return tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(passing),
+            wait=wait,
+            stop=stop,
+            sleep=self.budget.clock.sleep,
+            reraise=True,
+        )(attempt)
 
 
 def _trusting(ca_pem: str) -> ssl.SSLContext:

@@ -1,8 +1,9 @@
 """Writes SOAP requests and reads their replies."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from html import escape
+from io import BytesIO
 from typing import Any
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
@@ -13,7 +14,6 @@ from grantkeeper.platforms.http import Reply
 
 VIM = "{urn:vim25}"
 _RESULT = f"{VIM}returnval"
-_CHUNK_BYTES = 16 * 1024
 XSI_TYPE = "{http://www.w3.org/2001/XMLSchema-instance}type"
 SOAP = "http://schemas.xmlsoap.org/soap/envelope/"
 
@@ -110,16 +110,6 @@ def results(method: str, reply: Reply, convert: Callable[[Element], Any] | None 
     raise Unavailable(message, "unexpected_reply")
 
 
-def _ended(document: bytes) -> Iterator[Element]:
-    """Each element as it ends. `iterparse` defines a class at each call, which is slow for short replies."""
-    parser: Any = ElementTree.XMLPullParser()
-    for start in range(0, len(document), _CHUNK_BYTES):
-        parser.feed(document[start : start + _CHUNK_BYTES])
-        yield from (element for _, element in parser.read_events())
-    parser.close()
-    yield from (element for _, element in parser.read_events())
-
-
 class _EndOfProlog(Exception):
     """Stops the check for a DOCTYPE at the first element."""
 
@@ -139,7 +129,7 @@ def parse(document: bytes, on_result: Callable[[Element], object] = lambda resul
     try:
         with suppress(_EndOfProlog):
             prolog.Parse(document, True)
-        for element in _ended(document):
+        for _, element in ElementTree.iterparse(BytesIO(document)):
             if element.tag == _RESULT:
                 on_result(element)
     except (expat.ExpatError, ElementTree.ParseError):
