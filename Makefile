@@ -1,4 +1,6 @@
 PYTHON ?= python3
+# Of `make test`: one more than the cores, since the one with the stack's tests often waits.
+WORKERS ?= 3
 BIN := .venv/bin
 UV := .tools/bin/uv
 
@@ -13,9 +15,8 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: .venv/ready
 	$(BIN)/grantkeeper demo
 
-# Three workers for two cores, since the one with the stack's tests often waits.
 test: .venv/ready
-	$(BIN)/pytest -q -n 3 --dist loadgroup --no-loadscope-reorder -m "not tool"
+	$(BIN)/pytest -q -n $(WORKERS) --dist loadgroup --no-loadscope-reorder -m "not tool"
 
 lint: .venv/ready
 	$(BIN)/ruff check .

@@ -11,7 +11,7 @@ import pytest
 from tests.support.plain_http import plain_http
 
 ENGINE_TESTS = {"chaos", "compatibility", "contract", "engine", "operations", "properties", "watch"}
-ENGINE_TESTS |= {"test_docs_commands.py"}
+ENGINE_TESTS |= {"test_docs_commands.py", "test_outage.py", "test_safety.py"}
 PLUGIN_RIGS = os.environ.get("GRANTKEEPER_RIGS")
 
 
