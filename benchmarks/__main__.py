@@ -1,6 +1,7 @@
 """Runs the named benchmarks, or all. Exits with 1 if a target is missed."""
 
 import argparse
+import gc
 import os
 import platform
 import sys
@@ -32,6 +33,7 @@ NAMES = (
 
 
 def main() -> int:
+    gc.set_threshold(100_000)  # as the command line and the reconcile function do
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"one of: {', '.join(NAMES)}")
     names = parser.parse_args().names or NAMES

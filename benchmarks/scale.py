@@ -11,7 +11,7 @@ from tests.rigs import cloudstack, spacelift, vsphere
 
 RIGS = {"CloudStack": cloudstack.RoleRig, "vSphere": vsphere.EntityRig, "Spacelift": spacelift.UserRig}
 LARGE, TENTH, SMALL = 10_000, 1_000, 10
-SWEEPS, REPAIRS = 2, 40
+SWEEPS, REPAIRS = 5, 40
 MEGABYTES = 512
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields
 from functools import cache, cached_property
 from itertools import chain
 from operator import attrgetter
+from sys import intern
 from types import MappingProxyType
 from typing import Any, TypeVar
 
@@ -60,7 +61,8 @@ class SpaceliftPrincipal(Named):
             self._bindings = {}
             for binding in filter(None, self.held.split(_BETWEEN_BINDINGS)):
                 space_id, role_id, id = binding.split(_BETWEEN_IDS)
-                self._bindings.setdefault((space_id, role_id), []).append(id)
+                # Interned, since a copy of these two for every binding would take much memory.
+                self._bindings.setdefault((intern(space_id), intern(role_id)), []).append(id)
         return self._bindings
 
 
