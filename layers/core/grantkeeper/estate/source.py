@@ -10,7 +10,8 @@ _STARTS_LIKE_JSON = re.compile(r'\s*+[\[{][\s\[{]*+"')
 _RAW_IN_JSON = [chr(code) for code in (*range(0x7F, 0xA0), 0x2028, 0x2029, 0xFEFF, 0xFFFE, 0xFFFF)]
 _SURROGATE_PAIR = re.compile(r"(?<!\\)((?:\\\\)*+)\\u(d[89ab][\da-f]{2})\\u(d[c-f][\da-f]{2})", re.IGNORECASE)
 _COLON_ON_A_LATER_LINE = re.compile(r'"( *+[\r\n]\s*+):')
-_UP_TO_A_COMMENT = re.compile(r"""(?:[^"'/#]++|"(?:[^"\\]++|\\.)*+"|'[^']*+'|#.*|/(?![/*]))*+(?<!:)/[/*]""")
+# Its last choice looks ahead before it takes anything: early Python 3.11 keeps what a failed choice took.
+_UP_TO_A_COMMENT = re.compile(r"""(?:[^"'/#]++|"(?:[^"\\]++|\\.)*+"|'[^']*+'|#.*|(?=/[^/*])/)*+(?<!:)/[/*]""")
 
 
 class Unparsable(Exception):
