@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from grantkeeper.cli.main import run
-from grantkeeper.operations import decisions
+from grantkeeper.operations import allowances, decisions
 from grantkeeper.platforms.fmc.kinds.access_policy import handler, spec
 from grantkeeper.platforms.fmc.kinds.access_policy.entries import temporary_stem
 from grantkeeper_sandbox.scenes.fmc import GENERATED_RULE
@@ -215,6 +215,66 @@ def test_a_permit_that_a_document_puts_above_ten_blocks_waits_for_approval(world
     world.advance(120)
     world.publish(lab(rule("all"), *blocks))
     assert (world.report(LAB).status, "all" in world.sim.rules(live)) == ("held", False)
+
+
+def publish_and_widen_w_under_an_exception(world, *rules, beside_theirs=True):
+    """`w` is then declared, and yet kept as it is."""
+    sim, live = world.sim, world.sim.add_policy("lab")
+    world.publish(lab(*rules, authoritative=False))
+    if beside_theirs:
+        sim.add_rule(live, "theirs", "BLOCK", at=0, actor="oncall", **wire_ports(1))
+    allowances.allow(world.client, f"c/{LAB}", "w", seconds=3600, reason="incident").carry_out()
+    sim.edit_rule(live, "w", "oncall", **wire_ports(2, 3))
+    world.advance(120)
+    return live
+
+
+def test_drift_around_an_allowed_interactive_block_is_repaired_without_approval(world):
+    permits, block = [rule(f"p{n}", "ALLOW", 2) for n in range(10)], rule("w", "BLOCK_INTERACTIVE", 2)
+    live = publish_and_widen_w_under_an_exception(world, block, *permits)
+    before = list(world.sim.rules(live))
+    world.sim.move_rule(live, "w", 11, "mallory")
+    world.advance(120)
+    assert (world.report(LAB).status, list(world.sim.rules(live))) == ("in_sync", before)
+
+
+def test_an_allowed_interactive_block_that_a_document_puts_above_ten_permits_waits_for_approval(world):
+    permits, block = [rule(f"p{n}", "ALLOW", 2) for n in range(10)], rule("w", "BLOCK_INTERACTIVE", 2)
+    live = publish_and_widen_w_under_an_exception(world, *permits, block)
+    before = list(world.sim.rules(live))
+    world.publish(lab(block, *permits, authoritative=False))
+    world.sweep()
+    assert (world.report(LAB).status, list(world.sim.rules(live))) == ("held", before)
+
+
+@pytest.mark.parametrize("beside_theirs", [True, False])
+def test_no_permit_rises_above_an_allowed_interactive_block_that_is_declared_above_it(world, beside_theirs):
+    other, block, permit = rule("a", "ALLOW", 9), rule("w", "BLOCK_INTERACTIVE", 2), rule("p", "ALLOW", 2)
+    live = publish_and_widen_w_under_an_exception(world, other, block, permit, beside_theirs=beside_theirs)
+    world.sim.forbid(live, [Packet(port=2)])
+    world.publish(lab(block, permit, other, authoritative=False))
+    assert (list(world.sim.rules(live))[-3:], world.sim.state.violations) == (["w", "p", "a"], [])
+
+
+def test_an_allowed_interactive_block_that_no_permit_passes_stays_where_it_is(world):
+    other, block = rule("a", "BLOCK_INTERACTIVE", 9), rule("w", "BLOCK_INTERACTIVE", 2)
+    live = publish_and_widen_w_under_an_exception(world, other, block, beside_theirs=False)
+    world.sim.add_rule(live, "theirs", at=1, actor="oncall", **wire_ports(9))
+    world.publish(lab(block, other, authoritative=False))
+    assert (world.report(LAB).status, list(world.sim.rules(live))) == ("in_sync", ["a", "theirs", "w"])
+
+
+def test_undo_leaves_a_protected_rule_that_differs_where_it_is(open_world):
+    world = open_world(protect=["p"])
+    sim, live = world.sim, world.sim.add_policy("lab")
+    for name, action in [("a", "ALLOW"), ("p", "ALLOW"), ("w", "BLOCK_INTERACTIVE")]:
+        sim.add_rule(live, name, action, **wire_ports(2))
+    rules = [rule("a", "ALLOW", 2), rule("p", "ALLOW", 3), rule("w", "BLOCK_INTERACTIVE", 2)]
+    world.publish(lab(*rules))
+    world.publish(lab(rule("new", "BLOCK", 9), *rules))
+    assert list(sim.rules(live)) == ["new", "a", "p", "w"]
+    decisions.undo(world.client, world.runs[-1].run).carry_out()
+    assert list(sim.rules(live)) == ["a", "p", "w"]
 
 
 def test_a_permit_that_is_named_like_a_temporary_rule_is_drift_with_an_actor(world):

@@ -17,7 +17,7 @@ from grantkeeper.planning.baseline import compare, incumbents_of, remember
 from grantkeeper.planning.classify import Classification, classify
 from grantkeeper.planning.diff import diff
 from grantkeeper.planning.goal import Goal, changes_to, goal_for, goal_instead
-from grantkeeper.planning.inputs import Memory, PlanInputs, TargetRead, lifting, outcome
+from grantkeeper.planning.inputs import ORDER, Memory, PlanInputs, TargetRead, lifting, outcome
 from grantkeeper.planning.ordering import shadowed
 from grantkeeper.planning.recall import recall
 from grantkeeper.planning.restate import restated
@@ -61,10 +61,13 @@ def draft_plan(kind: Kind[Any], observation: Observation, inputs: PlanInputs, me
         kept, revoked = classified.kept, classified.revoked
         staying = [e for e in incumbents if e.key not in kept and e.key not in revoked and not e.scaffolding]
         limited = (key for key in baseline.newcomers if _is_limited_newcomer(classified, key))
-        baseline_goal = goal_instead(read, staying, {*kept, *limited})
+        # No incumbent records where a kept entry was declared. The document tells, unless it has itself
+        # changed the order. Without that, a repair of drift around the entry would count towards the limits.
+        as_declared = kept if memory.differing.get(ORDER, True) else ()
+        baseline_goal = goal_instead(read, staying, {*kept, *limited}, as_declared=as_declared)
         # Without one of its entries, an order means something else.
         if kind.ordered and classified.facts.unresolved:
-            whole, desired = desired, goal_instead(read, staying, kept)
+            whole, desired = desired, goal_instead(read, staying, kept, as_declared=as_declared)
             deferred = diff(kind, desired.entries, whole.entries, desired.kept)
             pending = changes_to(read, desired)
         document_changes = diff(kind, baseline_goal.entries, desired.entries, desired.kept)

@@ -35,13 +35,28 @@ def goal_for(
 
 
 def goal_instead(
-    read: TargetRead, placed: Sequence[Entry], kept: Collection[str], mode: Mode | None = None
+    read: TargetRead,
+    placed: Sequence[Entry],
+    kept: Collection[str],
+    mode: Mode | None = None,
+    *,
+    as_declared: Collection[str] = (),
 ) -> Goal:
-    """As `goal_for`, with entries that stand in for the document's. The kind never sees its order."""
+    """As `goal_for`, with entries that stand in for the document's.
+
+    The kind sees them in their own order, not the document's. Only the kept entries in `as_declared` hold
+    their declared places among them.
+    """
     if read.kind.ordered:
         declared = {entry.key: entry for entry in read.observation.declared}
-        in_their_order = [declared[entry.key] for entry in placed if entry.key in declared]
-        read = replace(read, observation=replace(read.observation, declared=in_their_order))
+        standing_in = {entry.key: declared[entry.key] for entry in placed if entry.key in declared}
+        in_their_order = (entry for entry in standing_in.values() if entry.in_order)
+        shown = [
+            next(in_their_order) if key in standing_in and entry.in_order else entry
+            for key, entry in declared.items()
+            if key in standing_in or key in as_declared
+        ]
+        read = replace(read, observation=replace(read.observation, declared=shown))
     return goal_for(read, placed, kept, mode)
 
 

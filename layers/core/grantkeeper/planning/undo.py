@@ -24,7 +24,7 @@ def plan_undo(draft: Draft, before: Sequence[Entry], ownership: Container[str]) 
         and not (entry.nature is Nature.GRANT and (inputs.blocks(entry) or inputs.has_expired(entry)))
         and not (entry.key in read.memory.newcomers and entry.key not in live)
     ]
-    goal = goal_instead(read, placed, kept, Mode.ENFORCE)
+    goal = goal_instead(read, placed, kept, Mode.ENFORCE, as_declared=draft.classified.kept)
     changes = [(change, Cause.UNDO) for change in changes_to(read, goal)]
     owned = {key: value for key, value in read.memory.owned.items() if key not in ownership}
     # A past date in the document is new again for what comes back, so that its removal is judged again.

@@ -5,7 +5,7 @@ This mends a goal so that it also has what the core gives a restriction.
 
 from collections import deque
 from collections.abc import Sequence
-from itertools import dropwhile
+from itertools import dropwhile, takewhile
 from math import inf
 
 from grantkeeper.model.contract import Observation
@@ -74,11 +74,14 @@ def _with_order_kept(live: Sequence[Entry], declared: Sequence[Entry], goal: lis
         value = values.get(entry.key)
         return not _blocks(entry) or value == entry.value or value == _plain(entry).value
 
-    if not (kept := [entry for entry in goal if entry.key not in ours and entry.in_order]):
+    kept = [entry for entry in goal if entry.key not in ours and entry.in_order]
+    overtaken = _overtaken(live, declared, goal)
+    if not kept and not overtaken:
         return goal
     # The kept blocks that may come first. Restrictions never sink, so of those only the first one can.
     kept_blocks = [entry.key for entry in kept if entry.nature is Nature.RESTRICTION][:1]
     kept_blocks += (entry.key for entry in kept if is_interactive(entry))
+    kept_blocks += overtaken
     exposed = {entry.key for entry in dropwhile(is_undisturbed, live)} - ours
     were_at = {entry.key: at for at, entry in enumerate(live)}
     declared_at = {entry.key: at for at, entry in enumerate(declared)}
@@ -89,11 +92,30 @@ def _with_order_kept(live: Sequence[Entry], declared: Sequence[Entry], goal: lis
     for index, block in enumerate(declared):
         if block.key not in values or not _blocks(block):
             continue
-        if is_interactive(block) and any(mended.rank(key) < mended.rank(block.key) for key in kept_blocks):
+        if block.key in overtaken or (
+            is_interactive(block) and any(mended.rank(key) < mended.rank(block.key) for key in kept_blocks)
+        ):
             mended.sink(block.key, were_at.get(block.key, len(live)), index + 1)
         elif exposed and not mended.has_passed(block.key):  # the cursor passes no exposed grant
             mended.sink(block.key, inf, inf)
     return mended.entries()
+
+
+def _overtaken(live: Sequence[Entry], declared: Sequence[Entry], goal: Sequence[Entry]) -> list[str]:
+    """Declared interactive blocks that are kept though they differ, as under an `allow`, and lose to a grant.
+
+    The goal has that grant above the block, though both the live list and the document have it below.
+    """
+    planned, wanted = ({entry.key: entry.value for entry in side} for side in (goal, declared))
+
+    def is_overtaken(key: str) -> bool:
+        above = {entry.key for entry in takewhile(lambda e: e.key != key, goal) if _is_grant(entry)}
+        for side in (live, declared):
+            above &= {entry.key for entry in dropwhile(lambda e: e.key != key, side)}
+        return bool(above)
+
+    differing = (e for e in live if is_interactive(e) and e.value != wanted.get(e.key, e.value))
+    return [e.key for e in differing if planned.get(e.key) == e.value and is_overtaken(e.key)]
 
 
 def _is_grant(entry: Entry) -> bool:
