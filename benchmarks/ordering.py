@@ -91,8 +91,8 @@ def _works(stack: ExitStack, seed: Any, count: int) -> dict[str, Callable[[], No
 
     def plan_shuffled(observation: Observation, inputs: PlanInputs, memory: Memory) -> None:
         plan = _plan(observation, inputs, memory)
-        moves = sum(change.action is Action.MOVE for change, _ in (*plan.held, *plan.changes))
-        require(plan.plan_id and moves > count / 2, f"only {moves} moves were planned, or none was held")
+        moves = sum(change.action is Action.MOVE for change, _ in plan.held)
+        require(plan.plan_id and moves > count / 2, f"only {moves} moves were planned and held")
 
     def plan_quiet() -> None:
         plan = _plan(quiet, tighten, memory)
