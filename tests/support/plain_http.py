@@ -1,7 +1,7 @@
 """HTTP to the simulators with a small `Client.send`. httpx's own takes a fifth of a test of the engine.
 
-The request is still the one that the adapter and httpx built, and still goes over a socket. The adapters'
-own tests, the stack's and `make chaos` use httpx's own transport.
+The request is still the one that the adapter and httpx built, and still goes over a socket. Most of the
+adapters' own tests, the stack's and `make chaos` use httpx's own transport.
 """
 
 import socket

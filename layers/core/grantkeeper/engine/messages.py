@@ -3,9 +3,8 @@
 import json
 import os
 import time
-from dataclasses import dataclass, field, fields
+from dataclasses import asdict, dataclass, field
 from enum import StrEnum
-from typing import Any
 
 from grantkeeper.hooks.hint import Hint
 
@@ -87,9 +86,4 @@ class Message:
         return f"{self.connection}@{self.received}" if self.trigger is Trigger.DOCUMENTS else None
 
     def encode(self) -> str:
-        return json.dumps({"format": FORMAT, **_fields_of(self)}, default=_fields_of)
-
-
-def _fields_of(value: Any) -> dict[str, Any]:
-    """A dataclass as a dict. `asdict` would also copy every value, which takes several times as long."""
-    return {one.name: getattr(value, one.name) for one in fields(value)}
+        return json.dumps({"format": FORMAT, **asdict(self)})

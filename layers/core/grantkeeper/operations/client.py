@@ -8,6 +8,7 @@ from typing import TypeVar
 from grantkeeper.engine.bindings import Bindings, Matcher, stored_bindings
 from grantkeeper.engine.catalog.cache import CatalogCache
 from grantkeeper.engine.catalog.contents import Catalog
+from grantkeeper.engine.catalog.endpoints import endpoints_in
 from grantkeeper.engine.catalog.snapshot import BucketSnapshot, NoSnapshot, read_whole
 from grantkeeper.engine.controls import Control, ControlType, selects
 from grantkeeper.engine.messages import ESTATE
@@ -16,7 +17,6 @@ from grantkeeper.engine.records import PUBLISHING_KEY, Publishing
 from grantkeeper.engine.state import ConnectionState, TargetState, existing_states
 from grantkeeper.estate.settings import load_settings
 from grantkeeper.estate.types import SETTINGS_KEY, InvalidEstate, Settings
-from grantkeeper.model.settings import endpoint_of
 from grantkeeper.platforms.budget import Clock
 
 T = TypeVar("T")
@@ -129,7 +129,7 @@ class StackClient:
 
     def _followed(self, controls: Sequence[Control], bindings: Bindings) -> list[Control]:
         try:
-            endpoints = {name: endpoint_of(one) for name, one in self.settings().connections.items()}
+            endpoints = endpoints_in(self.settings())
         except Refused:  # so that the controls can still be listed and ended
             return list(controls)
         renamed: dict[str, list[str]] = {control.id: [] for control in controls}

@@ -42,9 +42,8 @@ class ReadAhead:
             if one.document.scope and one.document.scope not in directory.client.written
         ]
         self._places = {document.scope: place for place, document in enumerate(self._documents)}
-        self._held: dict[
-            Scope, list[RoleHolding]
-        ] = {}  # the batch; empty for a scope that it says too little of
+        # The batch. It is empty for a scope that it says too little of.
+        self._held: dict[Scope, list[RoleHolding]] = {}
         self._is_quiet = self._is_checked = False
 
     def confirmed(self, document: Any) -> list[RoleHolding] | None:
