@@ -196,6 +196,7 @@ def test_the_reconcile_function_starts_without_the_parser():
     names = dict.fromkeys(("STACK_NAME", "QUEUE_URL", "TABLE_NAME", "BUCKET_NAME", "TOPIC_ARN"), "x")
     modules = start("reconcile", "print(*sys.modules)", **names).stdout.split()
     assert ("app" in modules, "yaml" in modules) == (True, False)
+    assert "grantkeeper.estate.source" not in modules
 
 
 def test_a_function_without_its_environment_does_not_start():

@@ -14,9 +14,9 @@ from grantkeeper.estate.keys import SUFFIXES, is_desired_key, is_shared_key
 from grantkeeper.estate.overlap import duplicate_targets
 from grantkeeper.estate.settings import load_settings, settings_warnings
 from grantkeeper.estate.shared import Shared
-from grantkeeper.estate.source import MAX_BYTES
 from grantkeeper.estate.types import (
     DOCUMENTS_PREFIX,
+    MAX_BYTES,
     SETTINGS_KEY,
     Declared,
     DocumentFile,

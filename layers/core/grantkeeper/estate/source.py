@@ -3,7 +3,7 @@
 import json
 import re
 
-MAX_BYTES = 10 * 2**20
+from grantkeeper.estate.types import MAX_BYTES
 
 _STARTS_LIKE_JSON = re.compile(r'\s*+[\[{][\s\[{]*+"')
 # JSON allows these in a string as they are, where YAML refuses them or takes them for line breaks.

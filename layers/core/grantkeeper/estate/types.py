@@ -9,6 +9,7 @@ from grantkeeper.model.settings import ConnectionSettings
 SETTINGS_KEY = "grantkeeper.yaml"
 DOCUMENTS_PREFIX = "desired/"
 CONNECTION_NAME = r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}"
+MAX_BYTES = 10 * 2**20  # of one file
 
 
 @dataclass(frozen=True, slots=True)

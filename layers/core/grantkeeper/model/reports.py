@@ -10,6 +10,9 @@ from grantkeeper.model.documents import Mode
 from grantkeeper.model.entries import Action, Effect, Nature
 from grantkeeper.model.findings import Finding
 
+# Made once for all models, for a quick start-up. Pydantic gives each field its own copy.
+_EMPTY_FIELDS: dict[type, Any] = {list: Field(default_factory=list), dict: Field(default_factory=dict)}
+
 
 class JsonModel(BaseModel):
     """The base of stored and printed models. Validators are built on first use, for a quick start-up."""
@@ -21,7 +24,7 @@ class JsonModel(BaseModel):
         super().__init_subclass__(**options)
         for name in cls.__annotations__:
             if (default := vars(cls).get(name)) in ([], {}):
-                setattr(cls, name, Field(default_factory=type(default)))
+                setattr(cls, name, _EMPTY_FIELDS[type(default)])
 
 
 class Status(StrEnum):

@@ -14,8 +14,7 @@ from grantkeeper.engine.records import (
     Published,
     Publishing,
 )
-from grantkeeper.estate.source import MAX_BYTES
-from grantkeeper.estate.types import DOCUMENTS_PREFIX, InvalidEstate, Problem
+from grantkeeper.estate.types import DOCUMENTS_PREFIX, MAX_BYTES, InvalidEstate, Problem
 from grantkeeper.model.findings import Finding
 from grantkeeper.model.settings import ConnectionSettings
 from grantkeeper.model.text import format_time, plural
