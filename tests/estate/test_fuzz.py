@@ -5,7 +5,7 @@ import random
 
 import pytest
 import yaml
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from grantkeeper.estate.parser import Parsed
@@ -82,6 +82,7 @@ def test_json_is_read_as_json_reads_it(value, ascii_only, indent):
 
 @seeded
 @given(trees(names | tricky | st.sampled_from(["null", "No", "007", "~", "x" * 120])).filter(bool))
+@example({"rules": [{"name": "a", "x" * 120: []}]})
 def test_written_yaml_loads_back_the_same(value):
     text = to_yaml(value)
     assert parsed("a.yaml", text) == value == yaml.load(text, yaml.CSafeLoader)

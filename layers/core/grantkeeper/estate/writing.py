@@ -43,7 +43,7 @@ def item_lines(item: Any, indent: str, *, as_block: bool = False) -> Iterator[st
     for index, (key, value) in enumerate(item.items()):
         start = f"{indent}{'  ' if index else '- '}{flow(key)}:"
         line = f"{start} {flow(value)}"
-        if len(line) <= WIDTH or not isinstance(value, list | tuple):
+        if len(line) <= WIDTH or not (isinstance(value, list | tuple) and value):
             yield line
         else:
             yield start
