@@ -172,6 +172,21 @@ def test_inherited_rules_are_counted_and_never_written(start, counted, refused):
     assert [kept.entry for kept in adapter.report(document).kept] == ["parent/p1", "parent/p2", "parent/p3"]
 
 
+@pytest.mark.parametrize("counted", [True, False])
+def test_a_category_finds_its_place_in_a_child_however_inherited_rules_are_counted(start, counted):
+    adapter = start(indexes_count_inherited=counted, categories_tell_section=True)
+    sim, parent = adapter.sim, adapter.sim.add_policy("parent")
+    adapter.edge.parent = parent
+    sim.add_rule(parent, "p1", section="Mandatory")
+    for name, section in [("a", "Mandatory"), ("c", "Mandatory"), ("d", "Default")]:
+        sim.add_rule(adapter.edge, name, section=section)
+    a, c = (rule(name, section="mandatory") for name in "ac")
+    categories = [{"name": "x", "section": "mandatory"}]
+    adapter.settle(policy(a, rule("b", category_name="x"), c, rule("d"), categories=categories))
+
+    assert list(sim.rules(adapter.edge)) == ["a", "b", "c", "d"]
+
+
 def test_a_locked_policy_is_not_written(adapter, sim, edge):
     edge.locked_by = "netops1"
 

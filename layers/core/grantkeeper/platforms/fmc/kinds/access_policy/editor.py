@@ -71,14 +71,18 @@ class PolicyEditor:
             # Between two sections, only `insertAfter` means the later one.
             index = self._index(above)
             query = {"insertAfter": index - 1} if index > 1 else {"insertBefore": 1}
+        may_recount = query.keys() & {"insertAfter", "insertBefore"} and not self._has_recounted
         try:
             body = {"name": name, "type": "Category"}
             self._client.write("POST", self._reader.path("categories"), query, body)
         except BadRequest:
-            by_index = query.keys() & {"insertAfter", "insertBefore"}
-            if not by_index or self._has_recounted or not self.count_the_other_way():
+            if not (may_recount and self.count_the_other_way()):
                 raise
         self.snapshot = replace(self.snapshot, categories=self._reader.categories(self.snapshot.rows))
+        if may_recount and any(
+            c.name == name and c.section not in (None, section) for c in self.snapshot.categories
+        ):
+            self.count_the_other_way()
 
     def delete_category(self, category: LiveCategory) -> None:
         with suppress(NotFound):
