@@ -229,21 +229,25 @@ def publish_and_widen_w_under_an_exception(world, *rules, beside_theirs=True):
     return live
 
 
-def test_drift_around_an_allowed_interactive_block_is_repaired_without_approval(world):
-    permits, block = [rule(f"p{n}", "ALLOW", 2) for n in range(10)], rule("w", "BLOCK_INTERACTIVE", 2)
-    live = publish_and_widen_w_under_an_exception(world, block, *permits)
+@pytest.mark.parametrize("action", ["BLOCK", "BLOCK_INTERACTIVE"])
+def test_drift_around_an_allowed_block_is_repaired_without_approval(world, action):
+    permits = [rule(f"p{n}", "ALLOW", 2) for n in range(10)]
+    live = publish_and_widen_w_under_an_exception(world, rule("w", action, 2), *permits)
     before = list(world.sim.rules(live))
-    world.sim.move_rule(live, "w", 11, "mallory")
+    world.sim.move_rule(live, "p9", 2, "mallory")
+    world.sim.remove_rule(live, "p4", "mallory")
     world.advance(120)
     assert (world.report(LAB).status, list(world.sim.rules(live))) == ("in_sync", before)
 
 
-def test_an_allowed_interactive_block_that_a_document_puts_above_ten_permits_waits_for_approval(world):
-    permits, block = [rule(f"p{n}", "ALLOW", 2) for n in range(10)], rule("w", "BLOCK_INTERACTIVE", 2)
+@pytest.mark.parametrize("action", ["BLOCK", "BLOCK_INTERACTIVE"])
+def test_an_allowed_block_that_a_document_puts_above_ten_permits_waits_for_approval(world, action):
+    permits, block = [rule(f"p{n}", "ALLOW", 2) for n in range(10)], rule("w", action, 2)
     live = publish_and_widen_w_under_an_exception(world, *permits, block)
     before = list(world.sim.rules(live))
     world.publish(lab(block, *permits, authoritative=False))
-    world.sweep()
+    assert list(world.sim.rules(live)) == before
+    world.advance(3600)
     assert (world.report(LAB).status, list(world.sim.rules(live))) == ("held", before)
 
 
@@ -253,7 +257,75 @@ def test_no_permit_rises_above_an_allowed_interactive_block_that_is_declared_abo
     live = publish_and_widen_w_under_an_exception(world, other, block, permit, beside_theirs=beside_theirs)
     world.sim.forbid(live, [Packet(port=2)])
     world.publish(lab(block, permit, other, authoritative=False))
+    assert [finding.code for finding in world.report(LAB).findings] == ["grant_sunk"]
+    world.advance(3600)
     assert (list(world.sim.rules(live))[-3:], world.sim.state.violations) == (["w", "p", "a"], [])
+
+
+def test_a_repair_puts_no_permit_above_an_interactive_block_that_is_not_ours(world):
+    sim, live = world.sim, world.sim.add_policy("lab")
+    world.publish(lab(rule("p", "ALLOW", 2), rule("q", "ALLOW", 3), authoritative=False))
+    sim.add_rule(live, "theirs", "BLOCK_INTERACTIVE", at=0, actor="oncall", **wire_ports(2))
+    sim.move_rule(live, "q", 0, "mallory")
+    sim.forbid(live, [Packet(port=2)])
+    world.advance(120)
+    assert (list(sim.rules(live))[-2:], sim.state.violations) == (["theirs", "p"], [])
+
+
+@pytest.mark.parametrize("action", ["BLOCK", "BLOCK_INTERACTIVE"])
+def test_a_block_does_not_leave_its_section_while_that_would_uncover_a_permit_that_is_not_ours(world, action):
+    sim, live = world.sim, world.sim.add_policy("lab")
+    world.publish(lab(rule("b", action, 2, section="mandatory"), authoritative=False))
+    sim.add_rule(live, "theirs", section="Mandatory", actor="oncall", **wire_ports(2))
+    sim.forbid(live, [Packet(port=2)])
+    world.publish(lab(rule("b", action, 2, section="default"), authoritative=False))
+    assert (list(sim.rules(live)), sim.state.violations) == (["b", "theirs"], [])
+    assert [finding.code for finding in world.report(LAB).findings] == ["rule_displaced"]
+
+
+@pytest.mark.parametrize("authoritative", [True, False])
+@pytest.mark.parametrize("still_wanted", [True, False])
+def test_rules_that_a_repair_left_disabled_count_towards_no_limit(world, authoritative, still_wanted):
+    sim, live = world.sim, world.sim.add_policy("lab")
+    old, new = ([rule(f"{name}{n}", "ALLOW", n + 1) for n in range(8)] for name in "pq")
+    world.publish(lab(*old, authoritative=authoritative))
+    world.crash_after_writes(1)
+    world.publish(lab(*old, *new, authoritative=authoritative))
+    assert [body["enabled"] for body in sim.rules(live).values()] == [True] * 8 + [False] * 8
+
+    wanted = [*old[1:], *new * still_wanted]
+    world.publish(lab(*wanted, authoritative=authoritative))
+    world.advance(300)
+    assert (world.report(LAB).status, list(sim.rules(live))) == ("in_sync", [one["name"] for one in wanted])
+
+
+@pytest.mark.parametrize("section", ["Mandatory", "Default"])
+def test_an_interactive_block_with_no_safe_place_among_kept_rules_is_not_written(world, section):
+    sim, live = world.sim, world.sim.add_policy("lab")
+    world.publish(lab(rule("w", "BLOCK_INTERACTIVE", 2, section="mandatory"), authoritative=False))
+    sim.add_rule(live, "their-permit", section="Mandatory", actor="oncall", **wire_ports(2))
+    sim.add_rule(live, "their-block", "BLOCK", section=section, actor="oncall", **wire_ports(3))
+    writes = len(sim.writes)
+    world.publish(lab(rule("w", "BLOCK_INTERACTIVE", 2, 3, section="mandatory"), authoritative=False))
+    assert "kept_rule_in_the_way" in {finding.code for finding in world.report(LAB).findings}
+    assert len(sim.writes) == writes
+
+
+def test_a_move_that_breaks_off_beside_a_permit_that_is_not_ours_leaves_that_one_in_place(world):
+    sim, live = world.sim, world.sim.add_policy("lab")
+    a, b, block, rest = (
+        rule("a", "ALLOW", 1),
+        rule("b", "ALLOW", 4),
+        rule("x", "BLOCK", 3),
+        rule("z", "BLOCK"),
+    )
+    world.publish(lab(a, b, block, rest, authoritative=False))
+    sim.add_rule(live, "theirs", at=2, actor="oncall", **wire_ports(2))
+    sim.require(live, [Packet(port=2)])
+    world.crash_after_writes(2)
+    world.publish(lab(block, a, b, rest, authoritative=False))
+    world.advance(300)
+    assert (list(sim.rules(live)), sim.state.violations) == (["x", "a", "b", "theirs", "z"], [])
 
 
 def test_an_allowed_interactive_block_that_no_permit_passes_stays_where_it_is(world):
@@ -262,6 +334,46 @@ def test_an_allowed_interactive_block_that_no_permit_passes_stays_where_it_is(wo
     world.sim.add_rule(live, "theirs", at=1, actor="oncall", **wire_ports(9))
     world.publish(lab(block, other, authoritative=False))
     assert (world.report(LAB).status, list(world.sim.rules(live))) == ("in_sync", ["a", "theirs", "w"])
+
+
+@pytest.mark.parametrize(
+    ("protected", "edit"),
+    [
+        pytest.param("ALLOW", ["kept", "p", "b"], id="the interactive block above it goes"),
+        pytest.param("BLOCK", ["new", "p", "w", "kept"], id="a new interactive block sinks below it"),
+    ],
+)
+def test_a_declared_permit_that_is_protected_as_something_else_counts_as_kept(open_world, protected, edit):
+    world = open_world(protect=["kept"])
+    sim, live = world.sim, world.sim.add_policy("lab")
+    actions = {"w": "BLOCK_INTERACTIVE", "p": "ALLOW", "kept": protected, "b": "BLOCK"}
+    ports = {"w": 2, "p": 2 if protected == "BLOCK" else 1, "kept": 2, "b": 2}
+    for name, action in actions.items():
+        sim.add_rule(live, name, action, **wire_ports(ports[name]))
+    rules = {name: rule(name, action, ports[name]) for name, action in actions.items()}
+    rules |= {"kept": rule("kept", "ALLOW", 3), "new": rule("new", "BLOCK_INTERACTIVE", 2)}
+    world.publish(lab(*(rules[name] for name in actions)))
+    sim.forbid(live, [Packet(port=2)])
+    world.publish(lab(*(rules[name] for name in edit)))
+    assert (set(sim.rules(live)), sim.state.violations) == (set(edit), [])
+
+
+def test_a_block_stays_until_the_default_action_that_replaces_it_is_restored(world):
+    sim, live = world.sim, world.sim.add_policy("lab")
+    permit = rule("a", "ALLOW", 1)
+    world.publish(lab(permit, rule("b", "BLOCK", 2), default_action="BLOCK"))
+    allowances.allow(world.client, f"c/{LAB}", "default_action", seconds=600, reason="incident").carry_out()
+    sim.set_default(live, "TRUST", "oncall")
+    sim.forbid(live, [Packet(port=2)])
+    world.publish(lab(permit, default_action="BLOCK"))
+    report = world.report(LAB)
+    assert (report.status, list(sim.rules(live))) == ("held", ["a", "b"])
+    assert [(f.code, f.entries) for f in report.findings] == [
+        ("restriction_not_in_force", ("default_action",))
+    ]
+
+    world.advance(720)
+    assert (world.report(LAB).status, list(sim.rules(live)), sim.state.violations) == ("in_sync", ["a"], [])
 
 
 def test_undo_leaves_a_protected_rule_that_differs_where_it_is(open_world):

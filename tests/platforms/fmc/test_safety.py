@@ -7,6 +7,7 @@ import pytest
 from grantkeeper.model.documents import Mode
 from grantkeeper_sandbox.simulators.fmc import FmcSimulator, Packet
 from tests.platforms.fmc.builders import policy, rule, wire_ports
+from tests.support.adapter import codes
 from tests.support.memory import FakeClock
 from tests.support.world import World
 
@@ -176,6 +177,31 @@ def test_rules_that_are_kept_never_change_and_the_goal_around_them_is_stable(sta
         assert plan.changes == [], number
         assert strangers.items() <= adapter.sim.rules(pair.live).items(), number
         assert sorted(places, key=str) == sorted((p for p in layout(pair.live) if p[2] in strangers), key=str)
+
+
+def test_a_declared_block_that_is_protected_as_something_else_lets_nothing_through(start):
+    adapter, waiting = start(rate_limit=None), 0
+    for number in range(CASES):
+        pair = Pair(adapter, f"protected/{number}")
+        if not pair.document["rules"]:
+            continue
+        name, declared = "kept", pair.rng.choice(pair.document["rules"])
+        action = pair.rng.choice(["BLOCK", "BLOCK_INTERACTIVE"])
+        declared |= rule(name, action, *pair.rng.sample(PORTS, 2), enabled=True)
+        action, ports = pair.rng.choice(ACTIONS[4:]), pair.rng.sample(PORTS, 2)
+        enabled = action != "TRUST"  # what a protected permit passes is not the document's to deny
+        adapter.sim.add_rule(pair.live, name, action, enabled=enabled, **wire_ports(*ports))
+        model = seed(adapter.sim, "with the block", pair.document, pair.live.parent)
+        allowed = adapter.sim.passing(pair.live, PACKETS) | adapter.sim.passing(model, PACKETS)
+        clicked = {p for p in PACKETS if action == "BLOCK_INTERACTIVE" and p.clicks_through}
+        adapter.sim.forbid(pair.live, list(set(PACKETS) - allowed - clicked))
+        adapter.configure(protect=[name])
+
+        plan = adapter.plan(pair.document)
+        adapter.write(plan)
+        assert adapter.sim.state.violations == [], number
+        waiting += "restriction_not_in_force" in codes(plan.findings)
+    assert waiting
 
 
 def goal_policy(sim, plan, parent):

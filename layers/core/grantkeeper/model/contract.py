@@ -217,8 +217,12 @@ class Kind(ABC, Generic[D]):
         return False
 
     def also_restricts(self, grant: Entry) -> bool:
-        """In an ordered kind: whether it stops some of what it matches. The limits then count it as both."""
+        """In an ordered kind: whether it stops some of what it matches. It then counts as both."""
         return False
+
+    def remainder(self, grant: Entry, goal: Mapping[str, Entry]) -> Entry | None:
+        """For a live grant that `also_restricts`: what to leave, if the goal keeps only that side."""
+        return None
 
     def entry_index(self, entries: Sequence[Entry]) -> EntryIndex:
         """In an ordered kind with long lists: spares `overlap` and `covers` from being asked of each pair."""

@@ -164,6 +164,7 @@ def remember(
             "skipped": dict(read.observation.skipped),
             "newcomers": sorted(newcomers),
             "joined": _joined(read, baseline.unknown - newcomers),
+            "unfinished": _unfinished(baseline, classified.facts),
             "excused": sorted(
                 k for k in allowed.union(memory.excused) & baseline.drifting if not leaves_alone(k)
             ),
@@ -198,6 +199,13 @@ def _differing(
     return differing | {
         key: before.get(key) or (same_document and key in baseline.unknown) for key in returned
     }
+
+
+def _unfinished(baseline: Baseline, facts: Facts) -> list[str]:
+    """A writer may add an entry disabled, and enable it later. See `Memory.unfinished`."""
+    memory = facts.read.memory
+    added = {*memory.unfinished, *(key for key in memory.writing if key in baseline.unknown)}
+    return sorted(key for key in added & baseline.drifting if facts.live[key].nature is Nature.NEUTRAL)
 
 
 def _joined(read: TargetRead, keys: Set[str]) -> dict[str, float]:

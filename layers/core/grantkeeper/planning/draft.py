@@ -16,11 +16,12 @@ from grantkeeper.model.text import digest
 from grantkeeper.planning.baseline import compare, incumbents_of, remember
 from grantkeeper.planning.classify import Classification, classify
 from grantkeeper.planning.diff import diff
-from grantkeeper.planning.goal import Goal, changes_to, goal_for, goal_instead
-from grantkeeper.planning.inputs import ORDER, Memory, PlanInputs, TargetRead, lifting, outcome
+from grantkeeper.planning.goal import Goal, changes_to, goal_for
+from grantkeeper.planning.inputs import Memory, PlanInputs, TargetRead, lifting, outcome
 from grantkeeper.planning.ordering import shadowed
 from grantkeeper.planning.recall import recall
 from grantkeeper.planning.restate import restated
+from grantkeeper.planning.unmet import unmet_restrictions
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +37,7 @@ class Draft:
     pending: Sequence[Change]  # from live to `desired`
     baseline_goal: Goal
     document_changes: Sequence[Change]  # from `baseline_goal` to `desired`
-    deferred: Sequence[Change]  # left out of `desired` until a name in an ordered list resolves
+    deferred: Sequence[Change]  # left out of an ordered list's `desired`, for an entry that cannot be applied
     touched: Set[str]  # the incumbents that the document would change; if there are any, it needs a verdict
 
     @property
@@ -56,24 +57,24 @@ def draft_plan(kind: Kind[Any], observation: Observation, inputs: PlanInputs, me
     incumbents = incumbents_of(classified, live_order=live_order)
     memory = remember(baseline, classified, incumbents, live_order=live_order)
 
-    baseline_goal, document_changes, deferred = desired, list[Change](), list[Change]()
+    whole = baseline_goal = desired
+    unmet = list[Finding]()
     if pending:
         kept, revoked = classified.kept, classified.revoked
         staying = [e for e in incumbents if e.key not in kept and e.key not in revoked and not e.scaffolding]
         limited = (key for key in baseline.newcomers if _is_limited_newcomer(classified, key))
-        # No incumbent records where a kept entry was declared. The document tells, unless it has itself
-        # changed the order. Without that, a repair of drift around the entry would count towards the limits.
-        as_declared = kept if memory.differing.get(ORDER, True) else ()
-        baseline_goal = goal_instead(read, staying, {*kept, *limited}, as_declared=as_declared)
+        baseline_goal = goal_for(read, staying, {*kept, *limited})
         # Without one of its entries, an order means something else.
         if kind.ordered and classified.facts.unresolved:
-            whole, desired = desired, goal_instead(read, staying, kept, as_declared=as_declared)
-            deferred = diff(kind, desired.entries, whole.entries, desired.kept)
-            pending = changes_to(read, desired)
-        document_changes = diff(kind, baseline_goal.entries, desired.entries, desired.kept)
+            desired = goal_for(read, staying, kept)
+        elif kind.ordered and (unmet := unmet_restrictions(classified, baseline_goal.entries, whole.entries)):
+            desired = baseline_goal
+    if deferred := diff(kind, desired.entries, whole.entries, desired.kept):
+        pending = changes_to(read, desired)
+    document_changes = diff(kind, baseline_goal.entries, desired.entries, desired.kept)
 
-    findings = [*classified.findings, *kind.findings(observation, desired.entries)]
-    touched = _touched(classified, document_changes, baseline_goal, desired)
+    findings = [*classified.findings, *unmet, *kind.findings(observation, desired.entries)]
+    touched = _touched(classified, document_changes, baseline_goal, desired, set(memory.unfinished))
     return Draft(
         read,
         classified,
@@ -111,9 +112,15 @@ def _is_limited_newcomer(classified: Classification, key: str) -> bool:
     return facts.may_be_misspelt or (bool(was_held) and entry.nature is Nature.RESTRICTION)
 
 
-def _touched(classified: Classification, changes: Sequence[Change], before: Goal, after: Goal) -> set[str]:
-    """The incumbents that the document's changes affect; none if all those changes are already released."""
+def _touched(
+    classified: Classification, changes: Sequence[Change], before: Goal, after: Goal, unfinished: Set[str]
+) -> set[str]:
+    """The incumbents that the document's changes affect; none if all those changes are already released.
+
+    What we have only half added does not count, whatever the document now makes of it.
+    """
     read = classified.facts.read
+    changes = [change for change in changes if change.key not in unfinished] if unfinished else changes
     if not changes or read.observation.platform_id is None:
         return set()
     edits = [
@@ -126,7 +133,7 @@ def _touched(classified: Classification, changes: Sequence[Change], before: Goal
     reordered = {c.key for c in changes if c.action is Action.MOVE and c.effect is not Effect.NONE}
     if read.kind.ordered:
         covered = shadowed(read.kind, after.entries) - shadowed(read.kind, before.entries)
-        reordered |= covered.intersection(entry.key for entry in before.entries)
+        reordered |= covered.intersection(entry.key for entry in before.entries) - unfinished
     needed = {outcome(edit.key, edit.after) for edit in edits}
     if reordered:
         needed.add(order_outcome(classified))

@@ -1,7 +1,7 @@
 """Arranges the placed and the kept entries into a goal: what a pass means to leave on the target."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from grantkeeper.model.contract import Kind, Observation
@@ -34,32 +34,6 @@ def goal_for(
     )
 
 
-def goal_instead(
-    read: TargetRead,
-    placed: Sequence[Entry],
-    kept: Collection[str],
-    mode: Mode | None = None,
-    *,
-    as_declared: Collection[str] = (),
-) -> Goal:
-    """As `goal_for`, with entries that stand in for the document's.
-
-    The kind sees them in their own order, not the document's. Only the kept entries in `as_declared` hold
-    their declared places among them.
-    """
-    if read.kind.ordered:
-        declared = {entry.key: entry for entry in read.observation.declared}
-        standing_in = {entry.key: declared[entry.key] for entry in placed if entry.key in declared}
-        in_their_order = (entry for entry in standing_in.values() if entry.in_order)
-        shown = [
-            next(in_their_order) if key in standing_in and entry.in_order else entry
-            for key, entry in declared.items()
-            if key in standing_in or key in as_declared
-        ]
-        read = replace(read, observation=replace(read.observation, declared=shown))
-    return goal_for(read, placed, kept, mode)
-
-
 def changes_to(read: TargetRead, goal: Goal) -> list[Change]:
     return diff(read.kind, read.observation.live, goal.entries, goal.kept)
 
@@ -75,25 +49,38 @@ def arrange(
     live = {entry.key: entry for entry in observation.live}
     placed = [live[e.key] if e.key in live and live[e.key].value == e.value else e for e in placed]
     if not tighten:
-        return _merged(kind, observation, placed, frozenset(kept), tighten=False)
+        return merged(kind, observation, placed, frozenset(kept), tighten=False)
     if observation.platform_id is None:  # a target is created whole or not at all
-        goal = _merged(kind, observation, placed, frozenset(kept), tighten=False)
+        goal = merged(kind, observation, placed, frozenset(kept), tighten=False)
     else:
-        goal = _merged(kind, observation, *_narrowing_part(kind, live, placed, kept), tighten=True)
+        goal = merged(kind, observation, *_narrowing_part(kind, live, placed, kept), tighten=True)
     changes = diff(kind, observation.live, goal.entries, goal.kept)
     narrows = any(c.effect is Effect.NARROWS or c.entry.scaffolding or c.entry.masks for c in changes)
     creates_access = observation.platform_id is None and any(c.effect is Effect.WIDENS for c in changes)
     return goal if narrows and not creates_access else Goal(list(observation.live), goal.kept)
 
 
-def _merged(
+def merged(
     kind: Kind[Any], observation: Observation, placed: Sequence[Entry], kept: frozenset[str], *, tighten: bool
 ) -> Goal:
+    """The placed entries and the kept ones, as the platform can store them."""
     if kind.ordered:
-        entries, sunk = merge(kind, observation.live, placed, kept, tighten=tighten)
+        # What remains of a grant is merged like any restriction that is kept, though it is ours to write.
+        remains = _remainders(kind, observation.live, placed, kept)
+        live = [remains.get(entry.key, entry) for entry in observation.live]
+        placed = [entry for entry in placed if entry.key not in remains]
+        entries, sunk = merge(kind, live, placed, kept.union(remains), tighten=tighten)
     else:
         entries, sunk = [*placed, *(entry for entry in observation.live if entry.key in kept)], []
     return Goal(kind.feasible(observation, entries), kept, sunk)
+
+
+def _remainders(
+    kind: Kind[Any], live: Sequence[Entry], placed: Sequence[Entry], kept: Collection[str]
+) -> dict[str, Entry]:
+    both = [entry for entry in live if entry.nature is Nature.GRANT and kind.also_restricts(entry)]
+    goal = {e.key: e for e in (*placed, *(e for e in live if e.key in kept))} if both else {}
+    return {grant.key: left for grant in both if (left := kind.remainder(grant, goal))}
 
 
 def _narrowing_part(

@@ -99,7 +99,8 @@ def remember_hold(
     if not draft.read.inputs.may_write:
         return memory
     limited = set(draft.touched) if hold and hold.why else set()
-    if facts.unresolved or facts.removes_nothing:  # these hide held changes for now, and must not free them
+    # These hide held changes for now, and must not free them.
+    if facts.unresolved or facts.removes_nothing or draft.deferred:
         limited.update(memory.limited)
     released = {}
     if changes:

@@ -118,6 +118,7 @@ class Memory(JsonModel):
     expiries: dict[str, float] | None = None
     # While a document's write to a list is unfinished: ORDER, and the keys that it changes.
     writing: list[str] = []
+    unfinished: list[str] = []  # keys that such a write added, and that are still disabled
     hold: Hold | None = None
     limited: list[str] = []  # keys that a limit holds; a smaller change to the document does not free them
     approval: str | None = None  # the id of the last approval used, so that each counts once

@@ -1,12 +1,13 @@
 """Merges declared and kept entries of a first-match list, allowing nothing that both sides deny."""
 
 from bisect import bisect
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from grantkeeper.model.contract import Kind
 from grantkeeper.model.entries import Entry, Nature
-from grantkeeper.model.subsets import NONE, Subset, first, only, subset
+from grantkeeper.model.subsets import ALL, NONE, Subset, first, only, subset
 from grantkeeper.planning.search import Search
 
 Rank = tuple[int, ...]
@@ -24,13 +25,30 @@ def merge(
     rank = _ranks(live, placed, kept)
     sunk = []
     if tighten or any(entry.key in kept for entry in ranked):
-        barriers = _Barriers(kind, live, ranked, rank, kept, tighten)
-        for grant in ranked:
-            if grant.nature is Nature.GRANT and (floor := barriers.floor(grant, rank[grant.key])):
-                rank[grant.key] = (*floor, *rank[grant.key])
-                sunk += [] if grant.key in kept else [grant]
+        grants = [entry for entry in ranked if entry.nature is Nature.GRANT]
+        # A grant that also restricts sinks first, and then bars the other grants from where it has come to.
+        for sinking, bars in (
+            ([grant for grant in grants if kind.also_restricts(grant)], _is_restriction),
+            ([grant for grant in grants if not kind.also_restricts(grant)], partial(restricts, kind)),
+        ):
+            if sinking:
+                barriers = _Barriers(kind, live, ranked, rank, kept, bars, tighten)
+            for grant in sinking:
+                if floor := barriers.floor(grant, rank[grant.key]):
+                    rank[grant.key] = (*floor, *rank[grant.key])
+                    sunk += [] if grant.key in kept else [grant]
     ranked.sort(key=lambda entry: rank[entry.key])
     return [*(entry for entry in entries if not entry.in_order), *ranked], sunk
+
+
+def restricts(kind: Kind[Any], entry: Entry) -> bool:
+    """Whether it is a rule of the list that stops some or all of what it matches."""
+    is_both = entry.nature is Nature.GRANT and kind.also_restricts(entry)
+    return entry.in_order and (is_both or _is_restriction(entry))
+
+
+def _is_restriction(entry: Entry) -> bool:
+    return entry.nature is Nature.RESTRICTION
 
 
 def _ranks(live: Sequence[Entry], placed: Sequence[Entry], kept: Container[str]) -> dict[str, Rank]:
@@ -55,23 +73,26 @@ class _Barriers:
         goal: Sequence[Entry],
         rank: Mapping[str, Rank],
         kept: Container[str],
+        bars: Callable[[Entry], bool],
         tighten: bool,
     ) -> None:
         self._kept, self._tighten = kept, tighten
         self._live = {entry.key: entry for entry in live}
 
         # The goal's restrictions, from the top down.
-        restrictions = sorted((e for e in goal if e.nature is Nature.RESTRICTION), key=lambda e: rank[e.key])
+        restrictions = sorted(filter(bars, goal), key=lambda e: rank[e.key])
         self._restrictions = Search(kind, restrictions)
         self._ranks = [rank[entry.key] for entry in restrictions]
         self._declared = subset(at for at, entry in enumerate(restrictions) if entry.key not in kept)
-        self._were_above = _above_each(live, restrictions)
+        restricted = {entry.key for entry in live if bars(entry)}
+        self._were_above = above_each(live, restrictions, restricted)
+        self._declared_above = above_each(goal, restrictions, {e.key for e in goal if e.key not in kept})
 
-        # The live restrictions that are removed or changed.
+        # The live restrictions that are removed or changed. A temporary one only stood in for another.
         values = {entry.key: entry.value for entry in goal}
-        disturbed = [e for e in live if e.nature is Nature.RESTRICTION and values.get(e.key) != e.value]
+        disturbed = [e for e in live if bars(e) and values.get(e.key) != e.value and not e.scaffolding]
         self._disturbed = Search(kind, disturbed)
-        self._disturbed_above = _above_each(live, disturbed)
+        self._disturbed_above = above_each(live, disturbed, restricted)
 
     def floor(self, grant: Entry, rank: Rank) -> Rank | None:
         """The rank of the lowest of them, if the grant would be above it."""
@@ -82,21 +103,24 @@ class _Barriers:
         if grant.key in self._kept:
             if self._disturbed.any_overlaps(grant, self._disturbed_above[place]):
                 barriers |= self._declared
-        elif not self._tighten:
-            barriers &= ~self._declared
+        else:
+            barriers &= ALL if self._tighten else ~self._declared
+            barriers |= self._declared_above[grant.key]  # one of those may itself have sunk
         below = ~first(bisect(self._ranks, rank))
         lowest = next(self._restrictions.overlapping(grant, barriers & below), None)
         return None if lowest is None else self._ranks[lowest]
 
 
-def _above_each(live: Sequence[Entry], restrictions: Sequence[Entry]) -> dict[str | None, Subset]:
-    """For each live key, and `_LAST`: those of `restrictions` that are restrictions above it in `live`."""
-    positions = {entry.key: at for at, entry in enumerate(restrictions)}
+def above_each(
+    entries: Sequence[Entry], restrictions: Sequence[Entry], counted: Container[str]
+) -> dict[str | None, Subset]:
+    """For each key of `entries`, and None for their end: the `counted` ones of `restrictions` above it."""
+    positions = {entry.key: at for at, entry in enumerate(restrictions) if entry.key in counted}
     above: dict[str | None, Subset] = {}
     seen = NONE
-    for entry in live:
+    for entry in entries:
         above[entry.key] = seen
-        if entry.nature is Nature.RESTRICTION and entry.key in positions:
+        if entry.key in positions:
             seen |= only(positions[entry.key])
     above[_LAST] = seen
     return above

@@ -8,7 +8,7 @@ from grantkeeper.model.entries import Entry, Nature
 from grantkeeper.model.reports import Cause
 from grantkeeper.planning.classify import protection
 from grantkeeper.planning.draft import Draft
-from grantkeeper.planning.goal import changes_to, goal_instead
+from grantkeeper.planning.goal import changes_to, goal_for
 from grantkeeper.planning.plan import Plan
 
 
@@ -16,21 +16,22 @@ def plan_undo(draft: Draft, before: Sequence[Entry], ownership: Container[str]) 
     """Restores `before` and gives up `ownership`. No newcomer, blocked or expired grant comes back."""
     read, live = draft.read, draft.classified.facts.live
     inputs = read.inputs
-    kept = {key for key, entry in live.items() if protection(entry, inputs) or entry.claimed_by}
-    placed = [
-        entry
-        for entry in before
-        if entry.key not in kept
-        and not (entry.nature is Nature.GRANT and (inputs.blocks(entry) or inputs.has_expired(entry)))
-        and not (entry.key in read.memory.newcomers and entry.key not in live)
-    ]
-    goal = goal_instead(read, placed, kept, Mode.ENFORCE, as_declared=draft.classified.kept)
+    fixed = frozenset(key for key, entry in live.items() if protection(entry, inputs) or entry.claimed_by)
+
+    def is_restored(entry: Entry) -> bool:
+        if entry.key in fixed:  # it only marks its place, so that the order comes back exactly
+            return entry.value == live[entry.key].value
+        is_revoked = entry.nature is Nature.GRANT and (inputs.blocks(entry) or inputs.has_expired(entry))
+        return not is_revoked and (entry.key in live or entry.key not in read.memory.newcomers)
+
+    placed = list(filter(is_restored, before))
+    goal = goal_for(read, placed, fixed.difference(entry.key for entry in placed), Mode.ENFORCE)
+    goal = replace(goal, kept=fixed)
     changes = [(change, Cause.UNDO) for change in changes_to(read, goal)]
     owned = {key: value for key, value in read.memory.owned.items() if key not in ownership}
     # A past date in the document is new again for what comes back, so that its removal is judged again.
-    restored = {entry.key for entry in placed}
-    expiries = {key: at for key, at in (draft.memory.expiries or {}).items() if key not in restored}
-    expiries |= {entry.key: entry.expires for entry in placed if entry.expires is not None}
+    restored = {entry.key: entry.expires for entry in placed if entry.key not in fixed}
+    expiries = {key: at for key, at in ((draft.memory.expiries or {}) | restored).items() if at is not None}
     # With no incumbents on record, the next read takes what the undo leaves as the baseline.
     memory = draft.memory.model_copy(
         update={"owned": owned, "incumbents": [], "released": {}, "expiries": expiries, "declared": ""}

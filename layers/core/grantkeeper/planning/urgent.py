@@ -8,7 +8,7 @@ from grantkeeper.model.entries import Action, Change, Effect
 from grantkeeper.model.reports import Cause
 from grantkeeper.planning.diff import diff
 from grantkeeper.planning.draft import Draft
-from grantkeeper.planning.goal import Goal
+from grantkeeper.planning.goal import Goal, merged
 from grantkeeper.planning.plan import Plan
 
 
@@ -47,7 +47,8 @@ def urgent_part(kind: Kind[Any], plan: Plan) -> Plan | None:
         return plan
     live = plan.observation.live
     after = {entry.key: entry for entry in live} | {key: change.after for key, (change, _) in chosen.items()}
-    entries = kind.feasible(plan.observation, [entry for entry in after.values() if entry])
+    placed = [entry for entry in after.values() if entry]
+    entries = merged(kind, plan.observation, placed, frozenset(), tighten=False).entries
     goal = Goal(entries, plan.goal.kept)
     needed = {change.key for change in diff(kind, live, entries)}
     if needed != chosen.keys():  # the platform needs the rest too

@@ -33,7 +33,7 @@ EFFECTS = {
 _HOLD_REASONS = {
     Holder.RESTRICTION: "held for approval: someone added this restriction, and it may be an emergency block",
     Holder.LIMIT: "held for approval: the documents would revoke more than the limits allow",
-    Holder.UNRESOLVED: "held until every declared entry can be resolved",
+    Holder.UNRESOLVED: "held until every declared entry can be applied",
     Holder.MODE: "not made: `tighten` mode makes only changes that narrow access",
 }
 _DOUBTED = "held for approval: the platform itself may have added it"

@@ -1,7 +1,7 @@
 """Fits a goal into sections and categories, of which the core's merge knows nothing.
 
-No grant ever crosses a restriction that the goal has above it. Where that forbids a rule's own place, a
-grant takes a later one and a restriction an earlier one. Rules that are not ours never change theirs.
+No rule ever crosses a stricter one that the goal has above it. Where that forbids a rule's own place, the
+laxer takes a later one or the stricter an earlier one. Rules that are not ours never change theirs.
 """
 
 from bisect import bisect_left
@@ -12,7 +12,7 @@ from itertools import groupby
 from grantkeeper.model.contract import Observation
 from grantkeeper.model.entries import Entry, Nature
 
-from .entries import CATEGORY, SECTIONS, Place, categories_in, category_entry
+from .entries import CATEGORY, SECTIONS, Place, categories_in, category_entry, is_interactive
 
 Slot = tuple[int, int, Place]  # sorts in the order of evaluation
 
@@ -66,21 +66,34 @@ def _sorted(rules: Sequence[Entry], fixed: set[str]) -> list[Entry]:
     pinned = [slot for rule, slot in zip(rules, slots, strict=True) if rule.key in fixed]
     if pinned != sorted(pinned):
         slots = _slots(rules, leaders=fixed)
-    ceiling = max(slots)
-    for index, rule in reversed(list(enumerate(rules))):
-        if rule.nature is Nature.GRANT and rule.key in fixed:
-            ceiling = min(ceiling, slots[index])
-        elif rule.nature is Nature.RESTRICTION and rule.key not in fixed:
-            slots[index] = min(ceiling, slots[index])
-    floor = min(slots)
-    for index, rule in enumerate(rules):
-        if rule.nature is Nature.RESTRICTION:
-            floor = max(floor, slots[index])
-        elif rule.nature is Nature.GRANT and rule.key not in fixed:
-            slots[index] = max(floor, slots[index])
+    deciding = [
+        (at, rule.key in fixed, _strictness(rule))
+        for at, rule in enumerate(rules)
+        if rule.nature is not Nature.NEUTRAL
+    ]
+    last, limits = max(slots), dict[int, Slot]()
+    ceilings = [last] * 3  # by strictness: the earliest slot of the fixed rules below
+    for at, is_fixed, level in reversed(deciding):
+        if is_fixed:
+            ceilings[level] = min(ceilings[level], slots[at])
+        else:
+            limits[at] = min(ceilings[:level], default=last)
+            slots[at] = min(slots[at], limits[at])
+    floors = [min(slots)] * 3  # by strictness: the latest slot of the rules above
+    for at, is_fixed, level in deciding:
+        if not is_fixed:
+            slots[at] = max([slots[at], *floors[level + 1 :]])
+        floors[level] = max(floors[level], slots[at])
+    if any(slots[at] > ceiling for at, ceiling in limits.items()):
+        return list(rules)  # no place is safe, so the writer refuses to move the kept rule that is in the way
     return [
         _moved(rule, slot[2]) for slot, rule in sorted(zip(slots, rules, strict=True), key=lambda p: p[0])
     ]
+
+
+def _strictness(rule: Entry) -> int:
+    """0 for a permit, 1 for an interactive block and 2 for a plain one."""
+    return 2 if rule.nature is Nature.RESTRICTION else int(is_interactive(rule))
 
 
 def _slots(rules: Sequence[Entry], leaders: set[str]) -> list[Slot]:

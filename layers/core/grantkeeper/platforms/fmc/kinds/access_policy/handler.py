@@ -8,7 +8,6 @@ from functools import partial
 from typing import Any, cast
 
 from grantkeeper.model.contract import Found, Observation, Reading, Repair, Step, Unreadable, Wanted
-from grantkeeper.model.documents import Mode
 from grantkeeper.model.entries import Entry, Nature
 from grantkeeper.model.errors import NotResolved, PlatformError, Throttled, Unavailable
 from grantkeeper.model.findings import Finding, Severity
@@ -68,7 +67,6 @@ class PolicyContext:
     deployable: bool  # some device was ready for a deployment
     nameable: frozenset[object]  # the identity of each object that `import` may write by name
     stand_ins: StandIns
-    tightening: bool
 
 
 class AccessPolicyHandler(Handler[FmcConnector]):
@@ -116,8 +114,7 @@ class AccessPolicyHandler(Handler[FmcConnector]):
         nameable = frozenset(
             identity(one) for types, one in exported if objects.is_nameable(domain, types, one)
         )
-        tightening = client.link.settings.mode.at_most(document.mode) is Mode.TIGHTEN
-        context = PolicyContext(reader, snapshot, lock, bool(status.ready), nameable, stand_ins, tightening)
+        context = PolicyContext(reader, snapshot, lock, bool(status.ready), nameable, stand_ins)
         return replace(seen, findings=findings, recheck_in=status.recheck_in, context=context)
 
     def isolates(self, error: PlatformError) -> bool:

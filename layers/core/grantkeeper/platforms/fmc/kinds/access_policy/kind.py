@@ -1,6 +1,6 @@
 """`fmc.access_policy`: what its entries mean."""
 
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,12 +13,11 @@ from grantkeeper.platforms.fmc.shapes import Json, identity
 
 from .arrange import arranged
 from .document import AccessPolicy
-from .entries import TEMPORARY, Place, categories_in, is_interactive
+from .entries import BARRIER, TEMPORARY, Place, categories_in, is_interactive, rule_entry
 from .fields import INSPECTION, RULE_FIELDS
 from .flaws import policy_flaws
 from .index import RuleIndex
-from .interactive import with_interactive_blocks_upheld
-from .spec import INTERACTIVE, Spec, by_id, effective, matches_all_of, with_references
+from .spec import INTERACTIVE, Spec, as_plain_block, by_id, effective, matches_all_of, with_references
 
 
 class AccessPolicyKind(Kind[AccessPolicy]):
@@ -67,6 +66,12 @@ class AccessPolicyKind(Kind[AccessPolicy]):
     def also_restricts(self, grant: Entry) -> bool:
         return is_interactive(grant)
 
+    def remainder(self, grant: Entry, goal: Mapping[str, Entry]) -> Entry | None:
+        """An interactive block that would go while its barrier stays becomes a plain block."""
+        if BARRIER + grant.key not in goal or (grant.key in goal and is_interactive(goal[grant.key])):
+            return None
+        return rule_entry(grant.key, grant.label, Place.of(grant), as_plain_block(grant.detail["spec"]))
+
     def entry_index(self, entries: Sequence[Entry]) -> EntryIndex:
         return RuleIndex(entries)
 
@@ -74,7 +79,9 @@ class AccessPolicyKind(Kind[AccessPolicy]):
         return is_interactive(wanted) and restriction.value.get("action") == "BLOCK"
 
     def feasible(self, observation: Observation, goal: list[Entry]) -> list[Entry]:
-        return arranged(observation, with_interactive_blocks_upheld(observation, goal))
+        # A barrier cannot be added without its rule.
+        possible = {e.key for e in observation.live} | {BARRIER + e.key for e in filter(is_interactive, goal)}
+        return arranged(observation, [e for e in goal if e.key in possible or not e.key.startswith(BARRIER)])
 
     def findings(self, observation: Observation, goal: Sequence[Entry]) -> Iterable[Finding]:
         for entry in goal:
