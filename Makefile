@@ -1,5 +1,5 @@
 PYTHON ?= python3
-# Of `make test`: one more than the cores, since the one with the stack's tests often waits.
+# Of `make test`: one more than the cores, for the tests that mostly wait. That worker ends with them.
 WORKERS ?= 3
 BIN := .venv/bin
 UV := .tools/bin/uv

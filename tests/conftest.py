@@ -9,10 +9,16 @@ from pathlib import Path
 import pytest
 
 from tests.support.plain_http import plain_http
+from tests.support.scheduling import SpareWorkerWaits
 
 ENGINE_TESTS = {"chaos", "compatibility", "contract", "engine", "operations", "properties", "watch"}
 ENGINE_TESTS |= {"test_docs_commands.py", "test_outage.py", "test_safety.py"}
 PLUGIN_RIGS = os.environ.get("GRANTKEEPER_RIGS")
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_make_scheduler(config, log):
+    return SpareWorkerWaits(config, log) if config.getoption("dist") == "loadgroup" else None
 
 
 @pytest.hookimpl(wrapper=True)

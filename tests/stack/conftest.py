@@ -13,24 +13,24 @@ from grantkeeper_sandbox.deploy import deploy, load_template
 from grantkeeper_sandbox.local_aws import start_local_aws
 from grantkeeper_sandbox.running import Sandbox, start_sandbox
 from tests.stack import recorder
+from tests.support.scheduling import WAITING_GROUP
 
 AWS_CALLS = os.environ.get("AWS_CALLS")  # the folder in which `.ci/run` wants them recorded
 
 
 @pytest.hookimpl(tryfirst=True)  # before xdist reads the groups
 def pytest_collection_modifyitems(items):
-    """A worker with such a group often waits. So the groups take turns, while two workers stay busy."""
-    groups, rest = {"sandbox": [], "bare": []}, []
+    """The groups are long, so they go first. That on the `bare` stack mostly waits for retries and timers."""
+    groups, rest = {"sandbox": [], WAITING_GROUP: []}, []
     for item in items:
         if item.path.is_relative_to(Path(__file__).parent):
-            group = "sandbox" if "sandbox" in item.fixturenames else "bare"
+            group = "sandbox" if "sandbox" in item.fixturenames else WAITING_GROUP
             item.add_marker(pytest.mark.stack)
             item.add_marker(pytest.mark.xdist_group(group))
             groups[group].append(item)
         else:
             rest.append(item)
-    quarter = len(rest) // 4
-    items[:] = [*groups["sandbox"], *rest[:quarter], *groups["bare"], *rest[quarter:]]
+    items[:] = [*groups["sandbox"], *groups[WAITING_GROUP], *rest]
 
 
 @pytest.fixture(scope="session", autouse=True)
