@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from grantkeeper.estate.folder import load_estate
+from grantkeeper.model.settings import Limits
 from grantkeeper.operations import bucket_diff, publishing
 from tests.chaos.rigs import BLANKET, FENCE, FENCED, WIDE, by_number
 
@@ -17,7 +18,7 @@ RESTRICTION, PROTECTED, IGNORED = 16, 17, 18
 # In a large scenario, each is more than a pass writes without putting rogue access first.
 FLOOD, BULK = tuple(range(50, 61)), tuple(range(70, 81))
 UNDOCUMENTED = 9  # a target
-EDITIONS = 3  # each drops one item at most, so no limit ever has reason to hold a change
+EDITIONS = 3  # each drops one item at most, so the documents alone never pass a limit
 
 
 class Estate:
@@ -88,6 +89,13 @@ class Estate:
 
     def declared(self, target):
         return self.lists[target][self.snapshot]
+
+    def may_pass_the_limit(self, target):
+        """An outsider can add a newly declared item first, in the wrong place. Its move then counts too."""
+        first, *later = map(set, self.lists[target][: self.snapshot + 1])
+        dropped = first.union(*later) - set(self.declared(target))
+        misplaced = [item for item in set().union(*later) - first if (target, item) in self.edited]
+        return self.rig.ordered and len(dropped) + len(misplaced) > Limits().per_target
 
     def is_ours(self, target, item):
         """Whether Grantkeeper may change it."""

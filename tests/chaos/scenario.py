@@ -5,6 +5,7 @@ import traceback
 from collections import Counter
 from dataclasses import dataclass, field
 
+from grantkeeper.operations import decisions
 from tests.chaos.crowd import Crowd
 from tests.chaos.estate import RESTRICTION, ROGUES, Estate
 from tests.chaos.oracle import Oracle
@@ -131,11 +132,19 @@ def _wait_for(estate, targets, silence):
     """What is still wrong with them once every delay has had time to end."""
     for _ in range(CALM_MINUTES):
         estate.world.deliver_webhooks()
+        _approve_rightful_holds(estate, targets)
         if not any(_flaw(estate, target) for target in targets):
             break
         estate.world.advance(60)
         silence.check()
     return "; ".join(filter(None, (_flaw(estate, target) for target in targets)))
+
+
+def _approve_rightful_holds(estate, targets):
+    for target in filter(estate.may_pass_the_limit, targets):
+        report = estate.world.report(estate.ids[target])
+        if any(finding.code == "over_limit" for finding in report.findings):
+            decisions.approve(estate.world.client, report.plan_id).carry_out()
 
 
 def _flaw(estate, target):
