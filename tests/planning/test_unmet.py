@@ -3,6 +3,8 @@
 import itertools
 import random
 
+import pytest
+
 from grantkeeper.model.documents import Mode
 from grantkeeper.model.settings import Limits
 from tests.planning.lists import CALLS, every_list, spell, verdict
@@ -39,6 +41,7 @@ def test_no_goal_opens_a_call_that_the_live_list_does_not_allow_and_the_document
 
 WAITS = {"findings": ["protected_entry", "restriction_not_in_force"], "status": "held", "kind": LIST}
 GOES_AHEAD = {"findings": ["protected_entry"], "kind": LIST}
+BLOCKED_BY_HAND = [Pass("+a", "-a", protect=["a"]), Pass("-ab +a", "-a", protect=["a"])]
 
 
 @table(
@@ -53,6 +56,28 @@ GOES_AHEAD = {"findings": ["protected_entry"], "kind": LIST}
         [Pass("-ab +a", "-a", protect=["a"], lift_restrictions=True)],
         held={"unresolved": "remove ab"},
         **WAITS,
+    ),
+    Row(
+        "nor is a held restriction that the document lifts, on a later pass either",
+        [*BLOCKED_BY_HAND, *[Pass("-ab +a", "-a", protect=["a"], lift_restrictions=True)] * 3],
+        held={"unresolved": "remove ab"},
+        **WAITS,
+    ),
+    Row(
+        "an approved lift goes on waiting, though other repairs are made",
+        [
+            *BLOCKED_BY_HAND,
+            Pass("-ab +a +x", "-a", protect=["a"], approve=True),
+            *[Pass("-ab +a", "-a", protect=["a"])] * 2,
+        ],
+        held={"unresolved": "remove ab"},
+        **WAITS,
+    ),
+    Row(
+        "it needs no second approval when the wait ends",
+        [*BLOCKED_BY_HAND, Pass("-ab +a", "-a", protect=["a"], approve=True), Pass("-ab -a", "-a")],
+        changes={"drift": "remove ab"},
+        kind=LIST,
     ),
     Row(
         "a grant is not added where the restriction would have limited it",
@@ -119,3 +144,11 @@ GOES_AHEAD = {"findings": ["protected_entry"], "kind": LIST}
 )
 def test_changes_wait_only_if_they_depend_on_it(row):
     check(row)
+
+
+@pytest.mark.parametrize(
+    ("keeping", "way_out"), [({"protect": ["a"]}, "by hand"), ({"allowances": allow("a")}, "--end")]
+)
+def test_the_finding_names_the_way_out(keeping, way_out):
+    plan = Target(LIST).run(settled("-a -ab"), Pass("-ab +a", "-a", **keeping))
+    assert [way_out in f.message for f in plan.findings if f.code == "restriction_not_in_force"] == [True]

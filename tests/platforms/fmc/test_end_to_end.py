@@ -299,6 +299,21 @@ def test_rules_that_a_repair_left_disabled_count_towards_no_limit(world, authori
     assert (world.report(LAB).status, list(sim.rules(live))) == ("in_sync", [one["name"] for one in wanted])
 
 
+@pytest.mark.parametrize("authoritative", [True, False])
+def test_the_permits_that_such_a_rule_comes_to_cancel_still_count(world, authoritative):
+    sim, live = world.sim, world.sim.add_policy("lab")
+    old = [rule(f"p{n}", "ALLOW", n + 1) for n in range(4)]
+    world.publish(lab(*old, authoritative=authoritative))
+    world.crash_after_writes(1)
+    world.publish(lab(*old, rule("q", "ALLOW", 9), authoritative=authoritative))
+    assert not sim.rules(live)["q"]["enabled"]
+
+    sim.require(live, [Packet(port=1)])
+    world.publish(lab(rule("q", "BLOCK"), *old, authoritative=authoritative))
+    world.advance(300)
+    assert (codes(world, LAB), sim.state.violations) == (["over_limit"], [])
+
+
 @pytest.mark.parametrize("section", ["Mandatory", "Default"])
 def test_an_interactive_block_with_no_safe_place_among_kept_rules_is_not_written(world, section):
     sim, live = world.sim, world.sim.add_policy("lab")
@@ -387,6 +402,31 @@ def test_undo_leaves_a_protected_rule_that_differs_where_it_is(open_world):
     assert list(sim.rules(live)) == ["new", "a", "p", "w"]
     decisions.undo(world.client, world.runs[-1].run).carry_out()
     assert list(sim.rules(live)) == ["a", "p", "w"]
+
+
+def test_undo_restores_the_other_rules_after_a_run_that_swapped_protected_ones(open_world):
+    world = open_world(protect=["k*"])
+    sim, live = world.sim, world.sim.add_policy("lab")
+    k1, k2, a, b = (rule(name, "ALLOW", port) for port, name in enumerate(["k1", "k2", "a", "b"], 1))
+    world.publish(lab(k1, k2, a, b))
+    world.publish(lab(k2, k1, b))
+    decisions.undo(world.client, world.runs[-1].run).carry_out()
+    assert (world.report(LAB).status, list(sim.rules(live))) == ("paused", ["k2", "k1", "a", "b"])
+
+
+@pytest.mark.parametrize("action", ["ALLOW", "BLOCK_INTERACTIVE"])
+def test_undo_puts_no_permit_in_the_place_of_the_block_that_it_was_made_from(world, action):
+    sim, live = world.sim, world.sim.add_policy("lab")
+    world.publish(lab(rule("b", "BLOCK", 2)))
+    sim.add_rule(live, "x", "BLOCK", at=0, actor="oncall", **wire_ports(2))
+    world.deliver_events()
+    sim.forbid(live, [Packet(port=2), Packet(port=2, clicks_through=True)])
+    world.publish(
+        lab(rule("b", "BLOCK", 2), rule("x", action, 2), rule("c", "ALLOW", 3), lift_restrictions=True)
+    )
+    decisions.undo(world.client, world.runs[-1].run).carry_out()
+    actions = {name: body["action"] for name, body in sim.rules(live).items()}
+    assert (actions, sim.state.violations) == ({"x": "BLOCK", "b": "BLOCK"}, [])
 
 
 def test_a_permit_that_is_named_like_a_temporary_rule_is_drift_with_an_actor(world):

@@ -103,13 +103,14 @@ def _is_limited_newcomer(classified: Classification, key: str) -> bool:
     the document now lifts.
     """
     facts = classified.facts
-    entry, hold = facts.live[key], facts.read.memory.hold
+    entry, memory = facts.live[key], facts.read.memory
     if key in classified.revoked or entry.scaffolding:
         return False
-    was_held = hold and any(
-        lifting(entry, after) in hold.outcomes for after in (None, facts.declared.get(key))
-    )
-    return facts.may_be_misspelt or (bool(was_held) and entry.nature is Nature.RESTRICTION)
+    if facts.may_be_misspelt:
+        return True
+    held = [*memory.deferred_lifts, *(memory.hold.outcomes if memory.hold else ())]
+    lifts = (lifting(entry, after) for after in (None, facts.declared.get(key)))
+    return entry.nature is Nature.RESTRICTION and any(lift in held for lift in lifts)
 
 
 def _touched(
@@ -117,12 +118,12 @@ def _touched(
 ) -> set[str]:
     """The incumbents that the document's changes affect; none if all those changes are already released.
 
-    What we have only half added does not count, whatever the document now makes of it.
+    What we have only half added does not count, whatever the document now makes of it. What it cancels does.
     """
     read = classified.facts.read
-    changes = [change for change in changes if change.key not in unfinished] if unfinished else changes
     if not changes or read.observation.platform_id is None:
         return set()
+    changes = [change for change in changes if change.key not in unfinished]
     edits = [
         change
         for change in changes

@@ -102,11 +102,19 @@ def remember_hold(
     # These hide held changes for now, and must not free them.
     if facts.unresolved or facts.removes_nothing or draft.deferred:
         limited.update(memory.limited)
-    released = {}
+    # A change that waits keeps its approval, and a lift that waits remains the document's doing.
+    waiting = _outcomes(draft, draft.deferred)
+    released = {key: until for key, until in memory.released.items() if key in waiting}
+    lifts = {
+        lifting(change.before, None)
+        for change in draft.deferred
+        if change.before and change.key in facts.newcomers
+    }
     if changes:
         begun = _outcomes(draft, admitted) | (_outcomes(draft, changes) - {order_outcome(draft.classified)})
         released = dict.fromkeys(begun, draft.read.inputs.now + RELEASED_SECONDS) | memory.released
-    return memory.model_copy(update={"hold": hold, "limited": sorted(limited), "released": released})
+    update = {"hold": hold, "limited": sorted(limited), "released": released, "deferred_lifts": sorted(lifts)}
+    return memory.model_copy(update=update)
 
 
 def _over_limit(draft: Draft) -> str | None:

@@ -121,6 +121,7 @@ class Memory(JsonModel):
     unfinished: list[str] = []  # keys that such a write added, and that are still disabled
     hold: Hold | None = None
     limited: list[str] = []  # keys that a limit holds; a smaller change to the document does not free them
+    deferred_lifts: list[str] = []  # `lifting` of each restriction that was held, and whose lift now waits
     approval: str | None = None  # the id of the last approval used, so that each counts once
     # Outcome -> until when it may be written without being judged again. An outcome gets here when it is
     # approved, and when a pass begins to write it, so that half-done work is finished after a crash.

@@ -150,6 +150,11 @@ def _undo_goal(draft: Draft, changes: Sequence[tuple[Change, Cause]]) -> list[En
     repaired = {
         c.key: c.after for c, cause in changes if cause is not Cause.DOCUMENT and c.action is not Action.MOVE
     }
+    # Someone's restriction that became a declared entry comes back: that entry could allow more in its place.
+    for old in draft.baseline_goal.entries if draft.read.kind.ordered else ():
+        is_newcomer = old.key in draft.classified.facts.newcomers
+        if is_newcomer and old.in_order and old.nature is Nature.RESTRICTION and repaired.get(old.key):
+            del repaired[old.key]
     # A live entry may have no detail, where only its earlier document said how to write it.
     stored = {entry.key: entry for entry in draft.incumbents if entry.detail}
     goal = (

@@ -17,15 +17,16 @@ def plan_undo(draft: Draft, before: Sequence[Entry], ownership: Container[str]) 
     read, live = draft.read, draft.classified.facts.live
     inputs = read.inputs
     fixed = frozenset(key for key, entry in live.items() if protection(entry, inputs) or entry.claimed_by)
+    marks = _marks(before, [entry for key, entry in live.items() if key in fixed])
 
     def is_restored(entry: Entry) -> bool:
-        if entry.key in fixed:  # it only marks its place, so that the order comes back exactly
-            return entry.value == live[entry.key].value
+        if entry.key in fixed:
+            return entry.key in marks
         is_revoked = entry.nature is Nature.GRANT and (inputs.blocks(entry) or inputs.has_expired(entry))
         return not is_revoked and (entry.key in live or entry.key not in read.memory.newcomers)
 
     placed = list(filter(is_restored, before))
-    goal = goal_for(read, placed, fixed.difference(entry.key for entry in placed), Mode.ENFORCE)
+    goal = goal_for(read, placed, fixed - marks, Mode.ENFORCE)
     goal = replace(goal, kept=fixed)
     changes = [(change, Cause.UNDO) for change in changes_to(read, goal)]
     owned = {key: value for key, value in read.memory.owned.items() if key not in ownership}
@@ -38,3 +39,14 @@ def plan_undo(draft: Draft, before: Sequence[Entry], ownership: Container[str]) 
     )
     findings = list(read.kind.findings(read.observation, goal.entries))
     return Plan(read.observation, replace(inputs, paused=False), goal, changes, memory, findings=findings)
+
+
+def _marks(before: Sequence[Entry], fixed: Sequence[Entry]) -> set[str]:
+    """The fixed entries that mark their places in `before`, so that the order comes back exactly.
+
+    There are none if that order could only come back by moving one of them.
+    """
+    values = {entry.key: entry.value for entry in fixed if entry.in_order}
+    earlier = [entry.key for entry in before if values.get(entry.key) == entry.value]
+    marks = set(earlier)
+    return marks if earlier == [key for key in values if key in marks] else set()

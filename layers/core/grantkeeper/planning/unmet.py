@@ -10,11 +10,17 @@ from typing import Any
 from grantkeeper.model.contract import Kind
 from grantkeeper.model.entries import Effect, Entry, Nature
 from grantkeeper.model.findings import Finding, Severity
+from grantkeeper.model.reports import Reason
 from grantkeeper.model.subsets import NONE, Subset, first, only, subset
 from grantkeeper.planning.classify import Classification
 from grantkeeper.planning.diff import effect
 from grantkeeper.planning.ordering import above_each, restricts
 from grantkeeper.planning.search import Search
+
+_WHY_AND_WAY_OUT = {
+    Reason.PROTECTED: ("protected", "change it by hand, or take it out of `protect`"),
+    Reason.ALLOWED: ("under an exception", "let that run out, or end it with `grantkeeper allow --end`"),
+}
 
 
 def unmet_restrictions(
@@ -31,7 +37,7 @@ def unmet_restrictions(
         if entry.key not in kept:
             declared_above |= openings.place_of(entry)
         elif openings.need(entry, apart_from=declared_above):
-            unmet.append(_finding(entry))
+            unmet.append(_finding(entry, kept[entry.key].reason))
     return unmet
 
 
@@ -99,9 +105,10 @@ def _may_widen(kind: Kind[Any], before: Entry | None, after: Entry) -> bool:
     return before.value != after.value and effect(kind, before, after) in (Effect.WIDENS, Effect.MIXED)
 
 
-def _finding(restriction: Entry) -> Finding:
+def _finding(restriction: Entry, kept_as: Reason) -> Finding:
+    why, way_out = _WHY_AND_WAY_OUT.get(kept_as, ("held", "settle its own change first"))
     message = (
-        f"the document's changes wait, since `{restriction.label}` is kept as it is and not as declared, "
-        "and without it they could allow what is denied now; let it be repaired, or declare it as it is"
+        f"the document's changes wait, since `{restriction.label}` is {why} and not as declared, "
+        f"and without it they could allow what is denied now; {way_out}"
     )
     return Finding("restriction_not_in_force", message, Severity.DRIFT, (restriction.label,))
