@@ -29,6 +29,7 @@ PATIENCE_SECONDS = 45.0  # the most that one read spends on replies that never c
 MAX_REPLY_BYTES = 64 * 1024 * 1024
 ATTEMPTS = 3
 LONGEST_WAIT_SECONDS = 5.0
+_BACKOFF = tenacity.wait_exponential(0.2) + tenacity.wait_random(0, 0.1)
 # By OpenSSL's verify code: expired, and issued for another name or address. No CA bundle mends these.
 _CERTIFICATE_ADVICE = {
     10: "renew it",
@@ -111,7 +112,7 @@ class Http:
         Raises for a redirect, 429, 502, 503 and 504. Every other status is the caller's to judge.
         """
         url = self._url + path
-        if origin(url) != self._origin:
+        if _origin_of(url) != self._origin:
             raise PlatformError("wrong_origin", f"refused to send a request anywhere but {self._origin}")
         client = _client(self._origin, self._ca_pem)
         self.budget.spend()
@@ -198,11 +199,9 @@ class Http:
         )
 
     def _retrying(self, passing: type[Unavailable], attempt: Callable[[], T]) -> T:
-        backoff = tenacity.wait_exponential(0.2) + tenacity.wait_random(0, 0.1)
-
         def wait(state: tenacity.RetryCallState) -> float:
             error = state.outcome.exception() if state.outcome else None
-            return getattr(error, "retry_after", None) or backoff(state)
+            return getattr(error, "retry_after", None) or _BACKOFF(state)
 
         def stop(state: tenacity.RetryCallState) -> bool:
             timed_out = state.outcome is not None and isinstance(state.outcome.exception(), TimedOut)
@@ -231,6 +230,7 @@ def _trusting(ca_pem: str) -> ssl.SSLContext:
 
 
 _parsed = lru_cache(maxsize=256)(httpx.URL)
+_origin_of = lru_cache(maxsize=256)(origin)
 
 
 class _NoCookies(httpx.Cookies):
