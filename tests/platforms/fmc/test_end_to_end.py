@@ -314,16 +314,59 @@ def test_the_permits_that_such_a_rule_comes_to_cancel_still_count(world, authori
     assert (codes(world, LAB), sim.state.violations) == (["over_limit"], [])
 
 
+def actions_in(sim, live):
+    return {name: body["action"] for name, body in sim.rules(live).items()}
+
+
 @pytest.mark.parametrize("section", ["Mandatory", "Default"])
-def test_an_interactive_block_with_no_safe_place_among_kept_rules_is_not_written(world, section):
+def test_an_interactive_block_that_could_only_sink_past_a_kept_permit_becomes_plain(world, section):
     sim, live = world.sim, world.sim.add_policy("lab")
     world.publish(lab(rule("w", "BLOCK_INTERACTIVE", 2, section="mandatory"), authoritative=False))
     sim.add_rule(live, "their-permit", section="Mandatory", actor="oncall", **wire_ports(2))
     sim.add_rule(live, "their-block", "BLOCK", section=section, actor="oncall", **wire_ports(3))
-    writes = len(sim.writes)
+    sim.forbid(live, [Packet(port=2), Packet(port=3, clicks_through=True)])
     world.publish(lab(rule("w", "BLOCK_INTERACTIVE", 2, 3, section="mandatory"), authoritative=False))
-    assert "kept_rule_in_the_way" in {finding.code for finding in world.report(LAB).findings}
-    assert len(sim.writes) == writes
+    assert (next(iter(actions_in(sim, live).items())), sim.state.violations) == (("w", "BLOCK"), [])
+
+
+def test_an_interactive_block_with_no_safe_place_among_kept_rules_is_not_written(world):
+    sim, live = world.sim, world.sim.add_policy("lab")
+    before, after = (rule("w", "BLOCK_INTERACTIVE", *ports, section="mandatory") for ports in ([2], [2, 3]))
+    world.publish(lab(before, rule("rest", "BLOCK"), authoritative=False))
+    sim.add_rule(live, "their-permit", section="Mandatory", actor="oncall", **wire_ports(2))
+    sim.add_rule(live, "their-block", "BLOCK", actor="oncall", **wire_ports(3))
+    writes = len(sim.writes)
+    world.publish(lab(after, rule("rest", "BLOCK"), authoritative=False))
+    assert ("kept_rule_in_the_way" in codes(world, LAB), len(sim.writes)) == (True, writes)
+
+
+@pytest.mark.parametrize("edit", ["declared", "altered", "removed"])
+def test_an_interactive_block_takes_no_permits_below_the_last_block(world, edit):
+    sim, live = world.sim, world.sim.add_policy("lab")
+    block = rule("w", "BLOCK_INTERACTIVE", 80)
+    others = [rule("p", "ALLOW", 1), rule("q", "ALLOW", 2), rule("rest", "BLOCK")]
+    world.publish(lab(*[block] * (edit != "declared"), *others, authoritative=False))
+    sim.add_rule(live, "theirs", "BLOCK", actor="oncall", **wire_ports(80))
+    sim.require(live, [Packet(port=1), Packet(port=2)])
+    if edit == "declared":
+        world.publish(lab(block, *others, authoritative=False))
+    elif edit == "altered":
+        sim.edit_rule(live, "w", "mallory", action="ALLOW")
+    else:
+        sim.remove_rule(live, "w", "mallory")
+    world.advance(120)
+    writes = len(sim.writes)
+    world.sweep()
+    assert (list(actions_in(sim, live).items())[:2], len(sim.writes)) == (
+        [("w", "BLOCK"), ("p", "ALLOW")],
+        writes,
+    )
+    assert (world.report(LAB).status, codes(world, LAB)) == ("drifted", ["grant_withheld"])
+
+    sim.remove_rule(live, "theirs", "oncall")
+    world.advance(120)
+    assert (world.report(LAB).status, actions_in(sim, live)["w"]) == ("in_sync", "BLOCK_INTERACTIVE")
+    assert sim.state.violations == []
 
 
 def test_a_move_that_breaks_off_beside_a_permit_that_is_not_ours_leaves_that_one_in_place(world):

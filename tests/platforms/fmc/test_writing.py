@@ -261,14 +261,14 @@ def test_tighten_adds_no_interactive_block(start):
     assert adapter.plan(policy(rule("warn", "BLOCK_INTERACTIVE"))).changes == []
 
 
-def test_an_interactive_block_that_sinks_takes_the_permits_below_it_along(adapter, sim, edge):
+def test_an_interactive_block_that_would_sink_stays_above_the_permits_below_it(adapter, sim, edge):
     sim.add_rule(edge, "warn", "BLOCK_INTERACTIVE", **wire_ports(2))
     sim.add_rule(edge, "rest")
     sim.add_rule(edge, "theirs", "BLOCK", **wire_ports(1))
     sim.forbid(edge, [Packet(port=2)])
     adapter.settle(policy(rule("warn", "BLOCK_INTERACTIVE", 2, 3), rule("rest")))
 
-    assert (list(sim.rules(edge)), sim.state.violations) == (["theirs", "warn", "rest"], [])
+    assert (list(sim.rules(edge)), sim.state.violations) == (["warn", "rest", "theirs"], [])
 
 
 @pytest.mark.parametrize(("old", "new"), [("BLOCK", "BLOCK_INTERACTIVE"), ("BLOCK_INTERACTIVE", "BLOCK")])

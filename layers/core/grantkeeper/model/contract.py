@@ -221,7 +221,7 @@ class Kind(ABC, Generic[D]):
         return False
 
     def remainder(self, grant: Entry, goal: Mapping[str, Entry]) -> Entry | None:
-        """For a live grant that `also_restricts`: what to leave, if the goal keeps only that side."""
+        """For a grant that `also_restricts`: what to leave, if the goal keeps only that side."""
         return None
 
     def entry_index(self, entries: Sequence[Entry]) -> EntryIndex:

@@ -1,7 +1,8 @@
 """Arranges the placed and the kept entries into a goal: what a pass means to leave on the target."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from grantkeeper.model.contract import Kind, Observation
@@ -23,6 +24,7 @@ class Goal:
     entries: list[Entry]
     kept: frozenset[str]  # the keys of those that are not ours to touch
     sunk: Sequence[Entry] = ()  # declared grants that had to go below a kept restriction
+    withheld: Sequence[Entry] = ()  # the restricting sides that stand in place of declared grants
 
 
 def goal_for(
@@ -64,23 +66,55 @@ def merged(
     kind: Kind[Any], observation: Observation, placed: Sequence[Entry], kept: frozenset[str], *, tighten: bool
 ) -> Goal:
     """The placed entries and the kept ones, as the platform can store them."""
-    if kind.ordered:
-        # What remains of a grant is merged like any restriction that is kept, though it is ours to write.
-        remains = _remainders(kind, observation.live, placed, kept)
-        live = [remains.get(entry.key, entry) for entry in observation.live]
-        placed = [entry for entry in placed if entry.key not in remains]
-        entries, sunk = merge(kind, live, placed, kept.union(remains), tighten=tighten)
-    else:
-        entries, sunk = [*placed, *(entry for entry in observation.live if entry.key in kept)], []
-    return Goal(kind.feasible(observation, entries), kept, sunk)
+    if not kind.ordered:
+        return Goal(kind.feasible(observation, _with_kept(observation.live, placed, kept)), kept)
+    # What remains of a live grant is merged like any restriction that is kept, though it is ours to write.
+    remains = _remainders(kind, observation.live, _with_kept(observation.live, placed, kept))
+    live, fixed = _replaced(observation.live, remains), kept.union(remains)
+    placed = [entry for entry in placed if entry.key not in remains]
+    merging = partial(merge, kind, live, kept=fixed, tighten=tighten)
+    entries, sunk = merging(placed)
+    if withheld := _withheld(kind, placed, sunk, merging):
+        entries, sunk = merging(_replaced(placed, withheld))
+    sunk = [grant for grant in sunk if grant.key not in fixed]
+    return Goal(kind.feasible(observation, entries), kept, sunk, list(withheld.values()))
 
 
-def _remainders(
-    kind: Kind[Any], live: Sequence[Entry], placed: Sequence[Entry], kept: Collection[str]
+def _with_kept(live: Sequence[Entry], placed: Sequence[Entry], kept: Collection[str]) -> list[Entry]:
+    return [*placed, *(entry for entry in live if entry.key in kept)]
+
+
+def _replaced(entries: Sequence[Entry], others: Mapping[str, Entry]) -> list[Entry]:
+    return [others.get(entry.key, entry) for entry in entries]
+
+
+def _remainders(kind: Kind[Any], grants: Sequence[Entry], goal: Iterable[Entry]) -> dict[str, Entry]:
+    """Of the grants that also restrict, by key: what is left of those that the goal lacks."""
+    both = [entry for entry in grants if entry.nature is Nature.GRANT and kind.also_restricts(entry)]
+    by_key = {entry.key: entry for entry in goal} if both else {}
+    return {grant.key: left for grant in both if (left := kind.remainder(grant, by_key))}
+
+
+def _withheld(
+    kind: Kind[Any],
+    placed: Sequence[Entry],
+    sunk: Sequence[Entry],
+    merging: Callable[[Sequence[Entry]], tuple[list[Entry], list[Entry]]],
 ) -> dict[str, Entry]:
-    both = [entry for entry in live if entry.nature is Nature.GRANT and kind.also_restricts(entry)]
-    goal = {e.key: e for e in (*placed, *(e for e in live if e.key in kept))} if both else {}
-    return {grant.key: left for grant in both if (left := kind.remainder(grant, goal))}
+    """A grant that also restricts takes the grants below it along when it sinks, which could stop them all.
+
+    Where it would, only its restricting side is placed. This returns those, by key.
+    """
+    sinking = {grant.key for grant in sunk}
+    sides = _remainders(
+        kind, [e for e in placed if e.key in sinking], (e for e in placed if e.key not in sinking)
+    )
+    if not sides:
+        return {}
+    entries, sunk_anyway = merging(_replaced(placed, sides))
+    taken_along = sinking - sides.keys() - {grant.key for grant in sunk_anyway}
+    lowest = max((at for at, entry in enumerate(entries) if entry.key in taken_along), default=0)
+    return {entry.key: entry for entry in entries[:lowest] if entry.key in sides}
 
 
 def _narrowing_part(
@@ -114,6 +148,14 @@ def order_findings(kind: Kind[Any], goal: Goal, reasons: Mapping[str, KeptReport
             f"`{grant.label}` stays below a restriction that is not ours to move; declare or remove that one",
             Severity.DRIFT,
             (grant.label,),
+        )
+    for side in goal.withheld:
+        yield Finding(
+            "grant_withheld",
+            f"`{side.label}` only restricts, since as a grant it would have to go below a restriction "
+            "that is not ours to move, and take other grants along; declare or remove that one",
+            Severity.DRIFT,
+            (side.label,),
         )
     entries = [entry for entry in goal.entries if entry.in_order] if kind.ordered and reasons else []
     search, unmanaged = Search(kind, entries), NONE  # the unmanaged grants so far that have no finding yet

@@ -18,7 +18,7 @@ _LAST = None  # in place of a key: the end of the live list
 def merge(
     kind: Kind[Any], live: Sequence[Entry], placed: Sequence[Entry], kept: Container[str], *, tighten: bool
 ) -> tuple[list[Entry], list[Entry]]:
-    """The merged list, and the placed grants that sank. With `tighten`, no grant passes a restriction."""
+    """The merged list, and the grants that sank. With `tighten`, no grant passes a restriction."""
     entries = [*placed, *(entry for entry in live if entry.key in kept)]
     ranked = [entry for entry in entries if entry.in_order]
     live = [entry for entry in live if entry.in_order]
@@ -36,7 +36,7 @@ def merge(
             for grant in sinking:
                 if floor := barriers.floor(grant, rank[grant.key]):
                     rank[grant.key] = (*floor, *rank[grant.key])
-                    sunk += [] if grant.key in kept else [grant]
+                    sunk.append(grant)
     ranked.sort(key=lambda entry: rank[entry.key])
     return [*(entry for entry in entries if not entry.in_order), *ranked], sunk
 

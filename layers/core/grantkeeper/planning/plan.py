@@ -8,6 +8,7 @@ from grantkeeper.model.documents import Mode
 from grantkeeper.model.entries import Action, Change, Entry, Nature
 from grantkeeper.model.findings import Finding, Severity, is_refusal
 from grantkeeper.model.reports import Cause, Holder, KeptReport, Reason
+from grantkeeper.model.text import digest
 from grantkeeper.planning.diff import change as change_of
 from grantkeeper.planning.diff import diff
 from grantkeeper.planning.draft import Draft
@@ -68,7 +69,9 @@ def decide(draft: Draft, verdict: Verdict | None) -> Plan:
     memory = draft.memory if awaits_verdict else remember_hold(draft, hold, changes, admitted)
     caused = _with_causes(draft, changes, admitted)
     if read.kind.ordered and draft.may_write:
-        memory = memory.model_copy(update={"writing": _writing(caused)})
+        # Without this, the next read would take what we leave of a withheld grant for someone else's block.
+        owned = memory.owned | {side.key: digest(side.value) for side in goal.withheld}
+        memory = memory.model_copy(update={"writing": _writing(caused), "owned": owned})
     plan_id = hold.id if hold and draft.may_write else None
     undo = _undo_goal(draft, caused)
     return Plan(
