@@ -362,11 +362,76 @@ def test_an_interactive_block_takes_no_permits_below_the_last_block(world, edit)
         writes,
     )
     assert (world.report(LAB).status, codes(world, LAB)) == ("drifted", ["grant_withheld"])
+    assert "below `theirs`" in world.report(LAB).findings[0].message
 
     sim.remove_rule(live, "theirs", "oncall")
     world.advance(120)
     assert (world.report(LAB).status, actions_in(sim, live)["w"]) == ("in_sync", "BLOCK_INTERACTIVE")
     assert sim.state.violations == []
+
+
+def with_w(*ports, permits=("p", "q")):
+    """With no ports, there is no `w`."""
+    block = [rule("w", "BLOCK_INTERACTIVE", *ports)] if ports else []
+    return lab(*block, *(rule(name, "ALLOW", 1) for name in permits), authoritative=False)
+
+
+def withhold_w(world, *, restored=False, **fields):
+    """It is new, or someone deleted it, when their block stands at the end."""
+    live = world.sim.add_policy("lab")
+    world.publish(with_w(*[80] * restored, **fields))
+    world.sim.add_rule(live, "theirs", "BLOCK", actor="oncall", **wire_ports(80))
+    if restored:
+        world.sim.remove_rule(live, "w", "mallory")
+    else:
+        world.publish(with_w(80, **fields))
+    world.advance(120)
+    return live
+
+
+def w_once_their_block_is_gone(world, live):
+    world.sim.remove_rule(live, "theirs", "oncall")
+    world.advance(120)
+    return world.report(LAB).status, actions_in(world.sim, live)["w"]
+
+
+@pytest.mark.parametrize("writes", [1, 3])
+def test_a_withheld_block_stays_ours_when_its_edit_breaks_off(world, writes):
+    live = withhold_w(world)
+    world.crash_after_writes(writes)
+    world.publish(with_w(81))
+    world.advance(300)
+    assert world.sim.rules(live)["w"]["destinationPorts"] == wire_ports(81)["destinationPorts"]
+    assert w_once_their_block_is_gone(world, live) == ("in_sync", "BLOCK_INTERACTIVE")
+
+
+@pytest.mark.parametrize(("restored", "ports"), [(False, [81]), (True, [])])
+def test_a_withheld_block_is_ours_after_its_edit_or_removal_is_undone(world, restored, ports):
+    live = withhold_w(world, restored=restored)
+    world.publish(with_w(*ports))
+    decisions.undo(world.client, world.runs[-1].run).carry_out()
+    world.publish(with_w(80))
+    decisions.resume(world.client, f"c/{LAB}").carry_out()
+    assert w_once_their_block_is_gone(world, live) == ("in_sync", "BLOCK_INTERACTIVE")
+
+
+def test_a_held_document_leaves_a_withheld_block_as_it_was_last_edited(world):
+    live = withhold_w(world, permits="pqrst")
+    world.publish(with_w(81, permits="pqrst"))
+    world.publish(with_w(81, permits="p"))
+    world.sim.remove_rule(live, "w", "mallory")
+    world.advance(120)
+    assert world.sim.rules(live)["w"]["destinationPorts"] == wire_ports(81)["destinationPorts"]
+    assert {change.held for change in world.report(LAB).changes} == {"limit"}
+
+
+def test_a_block_that_was_once_withheld_is_held_when_someone_makes_it_plain(world):
+    live = withhold_w(world)
+    w_once_their_block_is_gone(world, live)
+    world.sim.edit_rule(live, "w", "oncall", action="BLOCK")
+    world.sim.add_rule(live, "theirs", "BLOCK", actor="oncall", **wire_ports(80))
+    world.advance(120)
+    assert w_once_their_block_is_gone(world, live) == ("held", "BLOCK")
 
 
 def test_a_move_that_breaks_off_beside_a_permit_that_is_not_ours_leaves_that_one_in_place(world):

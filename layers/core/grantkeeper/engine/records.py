@@ -114,6 +114,7 @@ class Undo(JsonModel):
     goal: list[Entry]
     ownership: list[str]  # the keys that the run came to own
     instance: str = ""  # the server on which it did so
+    withheld: list[str] = []  # `Memory.withheld` before the run
 
 
 class Reverted(JsonModel):

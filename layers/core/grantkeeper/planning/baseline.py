@@ -92,7 +92,7 @@ def incumbents_of(classified: Classification, *, live_order: bool) -> list[Entry
 
     def untouched(key: str) -> Entry:
         live, declared = facts.live.get(key), facts.declared.get(key)
-        if live and declared and live.value == declared.value:
+        if live and ((declared and live.value == declared.value) or facts.read.memory.is_withheld(live)):
             entry = live
         elif key in remembered:
             entry = remembered[key]
@@ -187,9 +187,11 @@ def _differing(
     }
     # What falls to a catch-all differs because another document has changed.
     fallen = {*baseline.orphans, *(key for key, claimant in facts.read.memory.bystanders.items() if claimant)}
+    withheld = {key for key in baseline.drifting if facts.read.memory.is_withheld(facts.live[key])}
     differing = {
         key: key not in revoked
         and key not in fallen
+        and key not in withheld
         and before.get(key, same_document or key in baseline.arrivals)
         for key in keys
         if not classified.leaves_alone(key)

@@ -193,6 +193,8 @@ def _is_someone_elses_restriction(read: TargetRead, live: Entry, wanted: Entry |
         return False
     if read.observation.document.lift_restrictions or read.memory.owned.get(live.key) == digest(live.value):
         return False
+    if read.memory.is_withheld(live):
+        return False
     halfway = wanted is not None and read.kind.is_halfway(live, wanted)  # a step of our own write
     return (outcome(live.key, wanted) if halfway else lifting(live, wanted)) not in read.memory.released
 

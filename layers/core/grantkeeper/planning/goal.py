@@ -150,10 +150,15 @@ def order_findings(kind: Kind[Any], goal: Goal, reasons: Mapping[str, KeptReport
             (grant.label,),
         )
     for side in goal.withheld:
+        kept_ones = (e for e in reversed(goal.entries) if e.key in goal.kept and e.in_order)
+        lowest = next(
+            (e for e in kept_ones if e.nature is Nature.RESTRICTION and kind.overlap(e, side)), None
+        )
+        name = f"`{lowest.label}`" if lowest else "a restriction"
         yield Finding(
             "grant_withheld",
-            f"`{side.label}` only restricts, since as a grant it would have to go below a restriction "
-            "that is not ours to move, and take other grants along; declare or remove that one",
+            f"`{side.label}` lets nobody through, since as declared it would have to go below {name}, "
+            "which is not ours to move, and take other grants along; declare or remove that one",
             Severity.DRIFT,
             (side.label,),
         )

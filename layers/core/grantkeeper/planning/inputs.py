@@ -104,6 +104,7 @@ class Memory(JsonModel):
     guard: str | None = None  # a digest of `protect` and `ignore` while the target is guarded
     guarded_since: float = 0
     owned: dict[str, str] = {}  # key -> digest of the value that we own
+    withheld: list[str] = []  # the `outcome` of each restriction that we leave in place of a declared grant
     incumbents: list[Entry] = []  # those that we manage, with the value and order that we restore
     # Incumbents that we leave alone: key -> the target that claims it, if any.
     bystanders: dict[str, str] = {}
@@ -129,6 +130,10 @@ class Memory(JsonModel):
 
     def is_of_another_server(self, instance: str) -> bool:
         return bool(self.instance and instance) and self.instance != instance
+
+    def is_withheld(self, entry: Entry) -> bool:
+        """Whether it is what we left of a declared grant. It is then ours, though it is not as declared."""
+        return bool(self.withheld) and outcome(entry.key, entry) in self.withheld
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,13 +8,12 @@ from grantkeeper.model.documents import Mode
 from grantkeeper.model.entries import Action, Change, Entry, Nature
 from grantkeeper.model.findings import Finding, Severity, is_refusal
 from grantkeeper.model.reports import Cause, Holder, KeptReport, Reason
-from grantkeeper.model.text import digest
 from grantkeeper.planning.diff import change as change_of
 from grantkeeper.planning.diff import diff
 from grantkeeper.planning.draft import Draft
 from grantkeeper.planning.goal import Goal, changes_to, goal_for, order_findings
 from grantkeeper.planning.holds import Verdict, hold_for, remember_hold
-from grantkeeper.planning.inputs import ORDER, Memory, PlanInputs, change_key
+from grantkeeper.planning.inputs import ORDER, Memory, PlanInputs, change_key, outcome
 
 
 @dataclass(frozen=True)
@@ -69,9 +68,9 @@ def decide(draft: Draft, verdict: Verdict | None) -> Plan:
     memory = draft.memory if awaits_verdict else remember_hold(draft, hold, changes, admitted)
     caused = _with_causes(draft, changes, admitted)
     if read.kind.ordered and draft.may_write:
-        # Without this, the next read would take what we leave of a withheld grant for someone else's block.
-        owned = memory.owned | {side.key: digest(side.value) for side in goal.withheld}
-        memory = memory.model_copy(update={"writing": _writing(caused), "owned": owned})
+        memory = memory.model_copy(update={"writing": _writing(caused)})
+    if memory.withheld or goal.withheld:
+        memory = memory.model_copy(update={"withheld": _withheld(draft, goal)})
     plan_id = hold.id if hold and draft.may_write else None
     undo = _undo_goal(draft, caused)
     return Plan(
@@ -144,6 +143,13 @@ def _writing(changes: Sequence[tuple[Change, Cause]]) -> list[str]:
         change.key for change, cause in changes if cause is Cause.DOCUMENT and not change.entry.scaffolding
     }
     return sorted({ORDER, *keys}) if keys else []
+
+
+def _withheld(draft: Draft, goal: Goal) -> list[str]:
+    """See `Memory.withheld`. An old value and its new one both count, since the write may break off."""
+    known = filter(draft.read.memory.is_withheld, (*draft.read.observation.live, *goal.entries))
+    new = goal.withheld if draft.may_write else ()
+    return sorted({outcome(entry.key, entry) for entry in (*known, *new)})
 
 
 def _undo_goal(draft: Draft, changes: Sequence[tuple[Change, Cause]]) -> list[Entry] | None:

@@ -9,11 +9,17 @@ from grantkeeper.model.reports import Cause
 from grantkeeper.planning.classify import protection
 from grantkeeper.planning.draft import Draft
 from grantkeeper.planning.goal import changes_to, goal_for
+from grantkeeper.planning.inputs import outcome
 from grantkeeper.planning.plan import Plan
 
 
-def plan_undo(draft: Draft, before: Sequence[Entry], ownership: Container[str]) -> Plan:
-    """Restores `before` and gives up `ownership`. No newcomer, blocked or expired grant comes back."""
+def plan_undo(
+    draft: Draft, before: Sequence[Entry], ownership: Container[str], withheld: Sequence[str] = ()
+) -> Plan:
+    """Restores `before` and gives up `ownership`. No newcomer, blocked or expired grant comes back.
+
+    `withheld` is `Memory.withheld` as it was, so that such a restriction comes back as ours.
+    """
     read, live = draft.read, draft.classified.facts.live
     inputs = read.inputs
     fixed = frozenset(key for key, entry in live.items() if protection(entry, inputs) or entry.claimed_by)
@@ -33,9 +39,17 @@ def plan_undo(draft: Draft, before: Sequence[Entry], ownership: Container[str]) 
     # A past date in the document is new again for what comes back, so that its removal is judged again.
     restored = {entry.key: entry.expires for entry in placed if entry.key not in fixed}
     expiries = {key: at for key, at in ((draft.memory.expiries or {}) | restored).items() if at is not None}
+    sides = {*withheld, *read.memory.withheld, *(outcome(side.key, side) for side in goal.withheld)}
     # With no incumbents on record, the next read takes what the undo leaves as the baseline.
     memory = draft.memory.model_copy(
-        update={"owned": owned, "incumbents": [], "released": {}, "expiries": expiries, "declared": ""}
+        update={
+            "owned": owned,
+            "withheld": sorted(sides),
+            "incumbents": [],
+            "released": {},
+            "expiries": expiries,
+            "declared": "",
+        }
     )
     findings = list(read.kind.findings(read.observation, goal.entries))
     return Plan(read.observation, replace(inputs, paused=False), goal, changes, memory, findings=findings)

@@ -153,7 +153,12 @@ class TargetProgress:
         self.state.open_run, self._has_intent = run, True
         if self.plan.undo is not None and self.undo is None:
             taken = sorted(self.plan.memory.owned.keys() - self.before.memory.owned.keys())
-            self.undo = Undo(goal=list(self.plan.undo), ownership=taken, instance=self.plan.memory.instance)
+            self.undo = Undo(
+                goal=list(self.plan.undo),
+                ownership=taken,
+                instance=self.plan.memory.instance,
+                withheld=self.before.memory.withheld,
+            )
 
     def begin_writing(self, plan: Plan) -> None:
         """`plan` is the latest one, or its urgent part."""

@@ -43,7 +43,8 @@ class UndoPlanner:
         elif state.undoing != control.id and _has_changed(draft, record, target):
             why = "the target has changed since; publish the earlier document instead"
         else:
-            plan = plan_undo(draft, record.undo[target].goal, set(record.undo[target].ownership))
+            undo = record.undo[target]
+            plan = plan_undo(draft, undo.goal, set(undo.ownership), undo.withheld)
             state.undoing, state.undone = (control.id, state.undone) if plan.changes else (None, control.id)
             return plan
         state.undone = control.id
