@@ -283,6 +283,18 @@ def test_a_block_does_not_leave_its_section_while_that_would_uncover_a_permit_th
     assert [finding.code for finding in world.report(LAB).findings] == ["rule_displaced"]
 
 
+def test_a_held_document_leaves_a_displaced_block_as_it_was_last_edited(world):
+    sim, live = world.sim, world.sim.add_policy("lab")
+    permits, wider = [rule(name, "ALLOW", 3) for name in "pqrst"], rule("b", "BLOCK", 2, 3)
+    world.publish(lab(rule("b", "BLOCK", 2, section="mandatory"), *permits, authoritative=False))
+    sim.add_rule(live, "theirs", section="Mandatory", actor="oncall", **wire_ports(2))
+    world.publish(lab(wider, *permits, authoritative=False))
+    decisions.approve(world.client, world.report(LAB).plan_id).carry_out()
+    sim.forbid(live, [Packet(port=3)])
+    world.publish(lab(wider, permits[0], authoritative=False))
+    assert (codes(world, LAB), sim.state.violations) == (["over_limit", "rule_displaced"], [])
+
+
 @pytest.mark.parametrize("authoritative", [True, False])
 @pytest.mark.parametrize("still_wanted", [True, False])
 def test_rules_that_a_repair_left_disabled_count_towards_no_limit(world, authoritative, still_wanted):

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass, replace
 
 from grantkeeper.model.documents import Mode
-from grantkeeper.model.entries import Entry, Nature
+from grantkeeper.model.entries import Action, Change, Entry, Nature
 from grantkeeper.model.reports import Reason
 from grantkeeper.model.text import digest, matches_any
 from grantkeeper.planning.classify import Classification, Facts
@@ -75,10 +75,10 @@ def _orphans(read: TargetRead, appeared: Set[str]) -> set[str]:
     return fallen.union(memory.orphans) & {e.key for e in read.observation.live if not e.claimed_by}
 
 
-def incumbents_of(classified: Classification, *, live_order: bool) -> list[Entry]:
+def incumbents_of(classified: Classification, pending: Sequence[Change], *, live_order: bool) -> list[Entry]:
     """The incumbents that we manage, as they would be if nobody else had touched them.
 
-    `live_order` says that the live list is in the order that its document wants.
+    `pending` leads to the document's goal. `live_order` says that the live list is in that goal's order.
     """
     facts = classified.facts
     remembered = {} if facts.read.inputs.mode is Mode.OBSERVE else facts.incumbents
@@ -89,10 +89,19 @@ def incumbents_of(classified: Classification, *, live_order: bool) -> list[Entry
         if (key in facts.live or (key in facts.declared and key not in classified.revoked))
         and not classified.leaves_alone(key)
     ]
+    changing = {change.key for change in pending if change.action is not Action.MOVE}
+    is_enforced_list = facts.read.kind.ordered and facts.read.inputs.mode is Mode.ENFORCE
+
+    def is_as_written(live: Entry, declared: Entry | None) -> bool:
+        """In a list, kept entries can make us write something other than what is declared."""
+        if declared and live.value == declared.value:
+            return True
+        is_settled = is_enforced_list and live.key not in changing and live.key not in classified.kept
+        return is_settled or facts.read.memory.is_withheld(live)
 
     def untouched(key: str) -> Entry:
         live, declared = facts.live.get(key), facts.declared.get(key)
-        if live and ((declared and live.value == declared.value) or facts.read.memory.is_withheld(live)):
+        if live and is_as_written(live, declared):
             entry = live
         elif key in remembered:
             entry = remembered[key]

@@ -54,7 +54,7 @@ def draft_plan(kind: Kind[Any], observation: Observation, inputs: PlanInputs, me
     pending = changes_to(read, desired)
 
     live_order = all(change.action is not Action.MOVE for change in pending)
-    incumbents = incumbents_of(classified, live_order=live_order)
+    incumbents = incumbents_of(classified, pending, live_order=live_order)
     memory = remember(baseline, classified, incumbents, live_order=live_order)
 
     whole = baseline_goal = desired
