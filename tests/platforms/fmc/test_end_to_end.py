@@ -545,8 +545,7 @@ def test_undo_puts_no_permit_in_the_place_of_the_block_that_it_was_made_from(wor
         lab(rule("b", "BLOCK", 2), rule("x", action, 2), rule("c", "ALLOW", 3), lift_restrictions=True)
     )
     decisions.undo(world.client, world.runs[-1].run).carry_out()
-    actions = {name: body["action"] for name, body in sim.rules(live).items()}
-    assert (actions, sim.state.violations) == ({"x": "BLOCK", "b": "BLOCK"}, [])
+    assert (actions_in(sim, live), sim.state.violations) == ({"x": "BLOCK", "b": "BLOCK"}, [])
 
 
 def test_a_permit_that_is_named_like_a_temporary_rule_is_drift_with_an_actor(world):

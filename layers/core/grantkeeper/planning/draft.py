@@ -57,10 +57,10 @@ def draft_plan(kind: Kind[Any], observation: Observation, inputs: PlanInputs, me
     incumbents = incumbents_of(classified, pending, live_order=live_order)
     memory = remember(baseline, classified, incumbents, live_order=live_order)
 
-    whole = baseline_goal = desired
+    baseline_goal, document_changes, deferred = desired, list[Change](), list[Change]()
     unmet = list[Finding]()
     if pending:
-        kept, revoked = classified.kept, classified.revoked
+        whole, kept, revoked = desired, classified.kept, classified.revoked
         staying = [e for e in incumbents if e.key not in kept and e.key not in revoked and not e.scaffolding]
         limited = (key for key in baseline.newcomers if _is_limited_newcomer(classified, key))
         baseline_goal = goal_for(read, staying, {*kept, *limited})
@@ -69,9 +69,9 @@ def draft_plan(kind: Kind[Any], observation: Observation, inputs: PlanInputs, me
             desired = goal_for(read, staying, kept)
         elif kind.ordered and (unmet := unmet_restrictions(classified, baseline_goal.entries, whole.entries)):
             desired = baseline_goal
-    if deferred := diff(kind, desired.entries, whole.entries, desired.kept):
-        pending = changes_to(read, desired)
-    document_changes = diff(kind, baseline_goal.entries, desired.entries, desired.kept)
+        if deferred := diff(kind, desired.entries, whole.entries, desired.kept):
+            pending = changes_to(read, desired)
+        document_changes = diff(kind, baseline_goal.entries, desired.entries, desired.kept)
 
     findings = [*classified.findings, *unmet, *kind.findings(observation, desired.entries)]
     touched = _touched(classified, document_changes, baseline_goal, desired, set(memory.unfinished))

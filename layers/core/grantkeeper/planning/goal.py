@@ -13,7 +13,7 @@ from grantkeeper.model.reports import KeptReport, Reason
 from grantkeeper.model.subsets import NONE, only
 from grantkeeper.planning.diff import diff, effect
 from grantkeeper.planning.inputs import TargetRead
-from grantkeeper.planning.ordering import merge
+from grantkeeper.planning.ordering import grants_and_restricts, merge, with_kept
 from grantkeeper.planning.search import Search
 
 
@@ -67,9 +67,9 @@ def merged(
 ) -> Goal:
     """The placed entries and the kept ones, as the platform can store them."""
     if not kind.ordered:
-        return Goal(kind.feasible(observation, _with_kept(observation.live, placed, kept)), kept)
+        return Goal(kind.feasible(observation, with_kept(observation.live, placed, kept)), kept)
     # What remains of a live grant is merged like any restriction that is kept, though it is ours to write.
-    remains = _remainders(kind, observation.live, _with_kept(observation.live, placed, kept))
+    remains = _remainders(kind, observation.live, with_kept(observation.live, placed, kept))
     live, fixed = _replaced(observation.live, remains), kept.union(remains)
     placed = [entry for entry in placed if entry.key not in remains]
     merging = partial(merge, kind, live, kept=fixed, tighten=tighten)
@@ -80,17 +80,13 @@ def merged(
     return Goal(kind.feasible(observation, entries), kept, sunk, list(withheld.values()))
 
 
-def _with_kept(live: Sequence[Entry], placed: Sequence[Entry], kept: Collection[str]) -> list[Entry]:
-    return [*placed, *(entry for entry in live if entry.key in kept)]
-
-
 def _replaced(entries: Sequence[Entry], others: Mapping[str, Entry]) -> list[Entry]:
     return [others.get(entry.key, entry) for entry in entries]
 
 
 def _remainders(kind: Kind[Any], grants: Sequence[Entry], goal: Iterable[Entry]) -> dict[str, Entry]:
     """Of the grants that also restrict, by key: what is left of those that the goal lacks."""
-    both = [entry for entry in grants if entry.nature is Nature.GRANT and kind.also_restricts(entry)]
+    both = [entry for entry in grants if grants_and_restricts(kind, entry)]
     by_key = {entry.key: entry for entry in goal} if both else {}
     return {grant.key: left for grant in both if (left := kind.remainder(grant, by_key))}
 

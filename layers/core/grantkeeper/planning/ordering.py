@@ -19,7 +19,7 @@ def merge(
     kind: Kind[Any], live: Sequence[Entry], placed: Sequence[Entry], kept: Container[str], *, tighten: bool
 ) -> tuple[list[Entry], list[Entry]]:
     """The merged list, and the grants that sank. With `tighten`, no grant passes a restriction."""
-    entries = [*placed, *(entry for entry in live if entry.key in kept)]
+    entries = with_kept(live, placed, kept)
     ranked = [entry for entry in entries if entry.in_order]
     live = [entry for entry in live if entry.in_order]
     rank = _ranks(live, placed, kept)
@@ -31,8 +31,9 @@ def merge(
             ([grant for grant in grants if kind.also_restricts(grant)], _is_restriction),
             ([grant for grant in grants if not kind.also_restricts(grant)], partial(restricts, kind)),
         ):
-            if sinking:
-                barriers = _Barriers(kind, live, ranked, rank, kept, bars, tighten)
+            if not sinking:
+                continue
+            barriers = _Barriers(kind, live, ranked, rank, kept, bars, tighten)
             for grant in sinking:
                 if floor := barriers.floor(grant, rank[grant.key]):
                     rank[grant.key] = (*floor, *rank[grant.key])
@@ -41,10 +42,17 @@ def merge(
     return [*(entry for entry in entries if not entry.in_order), *ranked], sunk
 
 
+def with_kept(live: Sequence[Entry], placed: Sequence[Entry], kept: Container[str]) -> list[Entry]:
+    return [*placed, *(entry for entry in live if entry.key in kept)]
+
+
+def grants_and_restricts(kind: Kind[Any], entry: Entry) -> bool:
+    return entry.nature is Nature.GRANT and kind.also_restricts(entry)
+
+
 def restricts(kind: Kind[Any], entry: Entry) -> bool:
     """Whether it is a rule of the list that stops some or all of what it matches."""
-    is_both = entry.nature is Nature.GRANT and kind.also_restricts(entry)
-    return entry.in_order and (is_both or _is_restriction(entry))
+    return entry.in_order and (_is_restriction(entry) or grants_and_restricts(kind, entry))
 
 
 def _is_restriction(entry: Entry) -> bool:
@@ -130,7 +138,7 @@ def shadowed(kind: Kind[Any], entries: Sequence[Entry]) -> set[str]:
     """The keys of grants that a restriction above wholly covers, and of restrictions that a grant does."""
     deciding = [entry for entry in entries if entry.in_order and entry.nature is not Nature.NEUTRAL]
     search = Search(kind, deciding)
-    both = {at for at, e in enumerate(deciding) if e.nature is Nature.GRANT and kind.also_restricts(e)}
+    both = {at for at, e in enumerate(deciding) if grants_and_restricts(kind, e)}
     restricting = search.of_nature(Nature.RESTRICTION) | subset(both)
     granting = search.of_nature(Nature.GRANT) if kind.covers_both_ways else NONE
 

@@ -14,7 +14,7 @@ from grantkeeper.planning.plan import Plan
 
 
 def plan_undo(
-    draft: Draft, before: Sequence[Entry], ownership: Container[str], withheld: Sequence[str] = ()
+    draft: Draft, before: Sequence[Entry], ownership: Container[str], withheld: Sequence[str]
 ) -> Plan:
     """Restores `before` and gives up `ownership`. No newcomer, blocked or expired grant comes back.
 
