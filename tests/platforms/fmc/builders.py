@@ -1,4 +1,6 @@
-"""FMC documents, as a user would write them."""
+"""FMC documents as a user would write them, and what tests read back."""
+
+LAB = "access_policy/Global/lab"
 
 
 def policy(*rules, **fields):
@@ -25,3 +27,11 @@ def rule(name, action="ALLOW", *ports, **fields):
 def wire_ports(*ports):
     literals = [{"type": "PortLiteral", "protocol": "6", "port": str(port)} for port in ports]
     return {"destinationPorts": {"literals": literals}}
+
+
+def codes(world, target):
+    return [finding.code for finding in world.report(target).findings]
+
+
+def lab(*rules, **fields):
+    return {"lab.json": policy(*rules, name="lab", **fields)}

@@ -2,9 +2,10 @@ from contextlib import ExitStack
 
 import pytest
 
-from grantkeeper_sandbox.simulators.fmc import FmcSimulator
+from grantkeeper_sandbox.simulators.fmc import FmcSimulator, seeded
 from tests.support.adapter import Adapter
 from tests.support.memory import FakeClock
+from tests.support.world import World
 
 
 @pytest.fixture
@@ -36,3 +37,19 @@ def sim(adapter):
 @pytest.fixture
 def edge(adapter):
     return adapter.edge
+
+
+@pytest.fixture
+def open_world():
+    with ExitStack() as stack:
+
+        def open_world(**settings):
+            clock = FakeClock()
+            return World(stack.enter_context(seeded(clock=clock, rate_limit=120)), clock, **settings)
+
+        yield open_world
+
+
+@pytest.fixture
+def world(open_world):
+    return open_world()
