@@ -75,10 +75,23 @@ def _orphans(read: TargetRead, appeared: Set[str]) -> set[str]:
     return fallen.union(memory.orphans) & {e.key for e in read.observation.live if not e.claimed_by}
 
 
-def incumbents_of(classified: Classification, pending: Sequence[Change], *, live_order: bool) -> list[Entry]:
+def adjusted_by_us(baseline: Baseline, classified: Classification, pending: Sequence[Change]) -> set[str]:
+    """The live entries that are not as declared only because kept entries made us write them otherwise.
+
+    `pending` leads to the document's goal.
+    """
+    read, live = classified.facts.read, classified.facts.live
+    adjusted = {key for key in baseline.drifting if read.memory.is_withheld(live[key])}
+    if read.kind.ordered and read.inputs.mode is Mode.ENFORCE:
+        changing = {change.key for change in pending if change.action is not Action.MOVE}
+        adjusted.update(baseline.drifting - changing - classified.kept.keys())
+    return adjusted
+
+
+def incumbents_of(classified: Classification, adjusted: Set[str], *, live_order: bool) -> list[Entry]:
     """The incumbents that we manage, as they would be if nobody else had touched them.
 
-    `pending` leads to the document's goal. `live_order` says that the live list is in that goal's order.
+    `live_order` says that the live list is in the order that its document wants.
     """
     facts = classified.facts
     remembered = {} if facts.read.inputs.mode is Mode.OBSERVE else facts.incumbents
@@ -89,19 +102,10 @@ def incumbents_of(classified: Classification, pending: Sequence[Change], *, live
         if (key in facts.live or (key in facts.declared and key not in classified.revoked))
         and not classified.leaves_alone(key)
     ]
-    changing = {change.key for change in pending if change.action is not Action.MOVE}
-    is_enforced_list = facts.read.kind.ordered and facts.read.inputs.mode is Mode.ENFORCE
-
-    def is_as_written(live: Entry, declared: Entry | None) -> bool:
-        """In a list, kept entries can make us write something other than what is declared."""
-        if declared and live.value == declared.value:
-            return True
-        is_settled = is_enforced_list and live.key not in changing and live.key not in classified.kept
-        return is_settled or facts.read.memory.is_withheld(live)
 
     def untouched(key: str) -> Entry:
         live, declared = facts.live.get(key), facts.declared.get(key)
-        if live and is_as_written(live, declared):
+        if live and (key in adjusted or (declared and live.value == declared.value)):
             entry = live
         elif key in remembered:
             entry = remembered[key]
@@ -138,7 +142,12 @@ def _interleave(order: Sequence[str], others: Iterable[str]) -> list[str]:
 
 
 def remember(
-    baseline: Baseline, classified: Classification, incumbents: Sequence[Entry], *, live_order: bool
+    baseline: Baseline,
+    classified: Classification,
+    incumbents: Sequence[Entry],
+    adjusted: Set[str],
+    *,
+    live_order: bool,
 ) -> Memory:
     """The memory after this read. `holds.remember_hold` adds the hold."""
     read, leaves_alone = classified.facts.read, classified.leaves_alone
@@ -160,7 +169,7 @@ def remember(
                 for entry in read.observation.declared
                 if entry.expires is not None and (at := _known_expiry(classified.facts, entry)) is not None
             },
-            "differing": _differing(baseline, classified, declared == memory.declared, live_order),
+            "differing": _differing(baseline, classified, adjusted, declared == memory.declared, live_order),
             "guard": baseline.guard,
             "guarded_since": inputs.now
             if baseline.guard and not baseline.stayed_guarded
@@ -184,7 +193,7 @@ def remember(
 
 
 def _differing(
-    baseline: Baseline, classified: Classification, same_document: bool, live_order: bool
+    baseline: Baseline, classified: Classification, adjusted: Set[str], same_document: bool, live_order: bool
 ) -> dict[str, bool]:
     """A difference that arises while the document stays the same is someone else's doing."""
     facts, revoked = classified.facts, classified.revoked
@@ -196,11 +205,10 @@ def _differing(
     }
     # What falls to a catch-all differs because another document has changed.
     fallen = {*baseline.orphans, *(key for key, claimant in facts.read.memory.bystanders.items() if claimant)}
-    withheld = {key for key in baseline.drifting if facts.read.memory.is_withheld(facts.live[key])}
     differing = {
         key: key not in revoked
         and key not in fallen
-        and key not in withheld
+        and key not in adjusted
         and before.get(key, same_document or key in baseline.arrivals)
         for key in keys
         if not classified.leaves_alone(key)

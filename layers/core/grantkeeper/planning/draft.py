@@ -13,7 +13,7 @@ from grantkeeper.model.contract import Kind, Observation
 from grantkeeper.model.entries import Action, Change, Effect, Entry, Nature
 from grantkeeper.model.findings import Finding, is_refusal
 from grantkeeper.model.text import digest
-from grantkeeper.planning.baseline import compare, incumbents_of, remember
+from grantkeeper.planning.baseline import adjusted_by_us, compare, incumbents_of, remember
 from grantkeeper.planning.classify import Classification, classify
 from grantkeeper.planning.diff import diff
 from grantkeeper.planning.goal import Goal, changes_to, goal_for
@@ -54,8 +54,9 @@ def draft_plan(kind: Kind[Any], observation: Observation, inputs: PlanInputs, me
     pending = changes_to(read, desired)
 
     live_order = all(change.action is not Action.MOVE for change in pending)
-    incumbents = incumbents_of(classified, pending, live_order=live_order)
-    memory = remember(baseline, classified, incumbents, live_order=live_order)
+    adjusted = adjusted_by_us(baseline, classified, pending)
+    incumbents = incumbents_of(classified, adjusted, live_order=live_order)
+    memory = remember(baseline, classified, incumbents, adjusted, live_order=live_order)
 
     baseline_goal, document_changes, deferred = desired, list[Change](), list[Change]()
     unmet = list[Finding]()

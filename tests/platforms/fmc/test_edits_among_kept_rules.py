@@ -1,0 +1,61 @@
+"""Edits of a document whose policy also has someone else's rules, through the real engine."""
+
+import pytest
+
+from grantkeeper.operations import decisions
+from grantkeeper_sandbox.simulators.fmc import FmcSimulator, Packet
+from tests.platforms.fmc.builders import policy, rule, wire_ports
+from tests.support.memory import FakeClock
+from tests.support.world import World
+
+EDGE = "access_policy/Global/edge"
+
+
+@pytest.fixture
+def world():
+    clock = FakeClock()
+    with FmcSimulator(clock=clock) as sim:
+        yield World(sim, clock, watch="off")
+
+
+@pytest.fixture
+def live(world):
+    return world.sim.add_policy("edge")
+
+
+def publish(world, *rules, **fields):
+    world.publish({"edge.json": policy(*rules, authoritative=False, **fields)})
+
+
+def outcome(world):
+    report = world.report(EDGE)
+    return report.status, [finding.code for finding in report.findings]
+
+
+def last_changes(world, field):
+    return [(change.entry, getattr(change, field)) for change in world.runs[-1].targets[0].changes]
+
+
+def displace_p(world, live):
+    """It is restored below their block, which is in the other section."""
+    publish(world, rule("p", "ALLOW", 2, section="mandatory"))
+    world.sim.add_rule(live, "theirs", "BLOCK", actor="oncall", **wire_ports(9))
+    world.sim.remove_rule(live, "p", "mallory")
+    world.advance(60)
+    assert outcome(world) == ("drifted", ["rule_displaced"])
+
+
+@pytest.mark.parametrize("edited", [[rule("p", "ALLOW", 2, 3, section="mandatory")], [rule("b", "BLOCK", 4)]])
+def test_an_edit_of_a_rule_that_a_repair_displaced_is_the_documents_and_can_be_undone(world, live, edited):
+    displace_p(world, live)
+    publish(world, *edited)
+    assert ("p", "document") in last_changes(world, "cause")
+    decisions.undo(world.client, world.runs[-1].run).carry_out()
+    assert world.sim.passing(live, [Packet(port=2), Packet(port=3)]) == {Packet(port=2)}
+
+
+def test_someone_elses_edit_of_a_displaced_rule_is_drift(world, live):
+    displace_p(world, live)
+    world.sim.edit_rule(live, "p", "mallory", **wire_ports(2, 3))
+    world.advance(60)
+    assert last_changes(world, "cause") == [("p", "drift")]
