@@ -59,3 +59,25 @@ def test_someone_elses_edit_of_a_displaced_rule_is_drift(world, live):
     world.sim.edit_rule(live, "p", "mallory", **wire_ports(2, 3))
     world.advance(60)
     assert last_changes(world, "cause") == [("p", "drift")]
+
+
+def put_their_rules_between(world, live, first, their_actions=("ALLOW", "BLOCK")):
+    """Theirs match the ports 5 and 6, and stand between `first` and our last block."""
+    publish(world, first, rule("rest", "BLOCK"))
+    for at, action in enumerate(their_actions, 1):
+        world.sim.add_rule(
+            live, f"their-{action.lower()}", action, at=at, actor="oncall", **wire_ports(4 + at)
+        )
+    world.advance(60)
+
+
+@pytest.mark.parametrize("their_actions", [("ALLOW",), ("ALLOW", "BLOCK")])
+@pytest.mark.parametrize("edited", [rule("b", "BLOCK", 2, 3), rule("b", "BLOCK_RESET", 2)])
+def test_a_block_that_still_stops_all_it_did_sinks_no_kept_permit(world, live, their_actions, edited):
+    put_their_rules_between(world, live, rule("b", "BLOCK", 2), their_actions)
+    order = list(world.sim.rules(live))
+    world.sim.require(live, [Packet(port=5)])
+    world.sim.forbid(live, [Packet(port=2)])
+    publish(world, edited, rule("rest", "BLOCK"))
+    assert (last_changes(world, "done"), list(world.sim.rules(live))) == ([("b", True)], order)
+    assert world.sim.state.violations == []

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from grantkeeper.model.contract import Kind
-from grantkeeper.model.entries import Entry, Nature
+from grantkeeper.model.entries import Effect, Entry, Nature
 from grantkeeper.model.subsets import ALL, NONE, Subset, first, only, subset
 from grantkeeper.planning.search import Search
 
@@ -59,6 +59,16 @@ def _is_restriction(entry: Entry) -> bool:
     return entry.nature is Nature.RESTRICTION
 
 
+def _may_uncover(kind: Kind[Any], before: Entry, after: Entry | None) -> bool:
+    """Whether a change to a rule that restricts may let something that it stopped reach the rules below."""
+    if after is None:
+        return True
+    if after.value == before.value:
+        return False
+    stays_restriction = _is_restriction(before) and _is_restriction(after)
+    return not (stays_restriction and kind.update_effect(before, after) in (Effect.NARROWS, Effect.NONE))
+
+
 def _ranks(live: Sequence[Entry], placed: Sequence[Entry], kept: Container[str]) -> dict[str, Rank]:
     """Each kept entry goes directly below the lowest surviving entry that was above it."""
     rank: dict[str, Rank] = {entry.key: (index, 0) for index, entry in enumerate(placed)}
@@ -96,9 +106,11 @@ class _Barriers:
         self._were_above = above_each(live, restrictions, restricted)
         self._declared_above = above_each(goal, restrictions, {e.key for e in goal if e.key not in kept})
 
-        # The live restrictions that are removed or changed. A temporary one only stood in for another.
-        values = {entry.key: entry.value for entry in goal}
-        disturbed = [e for e in live if bars(e) and values.get(e.key) != e.value and not e.scaffolding]
+        # The live restrictions that may come to stop less. A temporary one only stood in for another.
+        after = {entry.key: entry for entry in goal}
+        disturbed = [
+            e for e in live if bars(e) and not e.scaffolding and _may_uncover(kind, e, after.get(e.key))
+        ]
         self._disturbed = Search(kind, disturbed)
         self._disturbed_above = above_each(live, disturbed, restricted)
 
