@@ -81,3 +81,44 @@ def test_a_block_that_still_stops_all_it_did_sinks_no_kept_permit(world, live, t
     publish(world, edited, rule("rest", "BLOCK"))
     assert (last_changes(world, "done"), list(world.sim.rules(live))) == ([("b", True)], order)
     assert world.sim.state.violations == []
+
+
+BLOCKED_EDITS = [
+    (rule("b", "BLOCK", 2), rule("b", "BLOCK", 3)),
+    (rule("b", "BLOCK_INTERACTIVE", 2), rule("b", "BLOCK_INTERACTIVE", 2, 3)),
+]
+
+
+@pytest.mark.parametrize(("before", "after"), BLOCKED_EDITS)
+def test_an_edit_that_would_reorder_kept_rules_waits_until_the_named_one_is_declared(
+    world, live, before, after
+):
+    put_their_rules_between(world, live, before)
+    writes = len(world.sim.writes)
+    publish(world, after, rule("rest", "BLOCK"))
+    report = world.report(EDGE)
+    (named,) = (finding.entries for finding in report.findings if finding.code == "kept_rule_in_the_way")
+    assert (report.status, report.plan_id, named) == ("held", None, ("their-allow",))
+    assert len(world.sim.writes) == writes
+
+    publish(world, after, rule("their-allow", "ALLOW", 5), rule("rest", "BLOCK"))
+    assert world.sim.passing(live, [Packet(port=3), Packet(port=5)]) <= {Packet(port=5)}
+    assert ("b", True) in last_changes(world, "done")
+
+
+@pytest.mark.parametrize(("before", "after"), BLOCKED_EDITS)
+def test_drift_is_repaired_while_such_an_edit_waits(world, live, before, after):
+    put_their_rules_between(world, live, before)
+    publish(world, after, rule("rest", "BLOCK"))
+    world.sim.remove_rule(live, "rest", "mallory")
+    world.advance(60)
+    assert "rest" in world.sim.rules(live)
+
+
+@pytest.mark.parametrize("action", ["BLOCK", "BLOCK_INTERACTIVE"])
+def test_removing_a_block_above_a_kept_permit_is_shown_as_widening(world, live, action):
+    publish(world, rule("b", action, 2), rule("p", "ALLOW", 1), default_action="BLOCK")
+    world.sim.add_rule(live, "theirs", actor="oncall", **wire_ports(2))
+    publish(world, rule("p", "ALLOW", 1), default_action="BLOCK")
+    assert ("b", "widens") in last_changes(world, "effect")
+    assert [kept.entry for kept in world.report(EDGE).kept] == ["theirs"]

@@ -134,6 +134,7 @@ class Kind(ABC, Generic[D]):
     model: type[D]
     ordered: ClassVar[bool] = False  # the first match decides, so order is state
     covers_both_ways: ClassVar[bool] = False  # `covers` may also be given a grant and then a restriction
+    moves_kept: ClassVar[bool] = True  # a repair can change the order of entries that it must not rewrite
     has_principals: ClassVar[bool] = False
     removes_last: ClassVar[bool] = False  # so a removal of rogue access is always a repair of its own
     opt_in: ClassVar[bool] = False  # `status` does not look for its targets that have no document

@@ -21,7 +21,7 @@ from grantkeeper.planning.inputs import Memory, PlanInputs, TargetRead, lifting,
 from grantkeeper.planning.ordering import shadowed
 from grantkeeper.planning.recall import recall
 from grantkeeper.planning.restate import restated
-from grantkeeper.planning.unmet import unmet_restrictions
+from grantkeeper.planning.unmet import kept_in_the_way, unmet_restrictions
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,8 +68,10 @@ def draft_plan(kind: Kind[Any], observation: Observation, inputs: PlanInputs, me
         # Without one of its entries, an order means something else.
         if kind.ordered and classified.facts.unresolved:
             desired = goal_for(read, staying, kept)
-        elif kind.ordered and (unmet := unmet_restrictions(classified, baseline_goal.entries, whole.entries)):
-            desired = baseline_goal
+        elif kind.ordered:
+            unmet = unmet_restrictions(classified, baseline_goal.entries, whole.entries)
+            unmet += kept_in_the_way(classified, pending, baseline_goal)
+            desired = baseline_goal if unmet else whole
         if deferred := diff(kind, desired.entries, whole.entries, desired.kept):
             pending = changes_to(read, desired)
         document_changes = diff(kind, baseline_goal.entries, desired.entries, desired.kept)

@@ -27,6 +27,7 @@ class AccessPolicyKind(Kind[AccessPolicy]):
     model = AccessPolicy
     ordered = True
     covers_both_ways = True
+    moves_kept = False  # a moved rule is made anew
     removes_last = True
 
     def target_name(self, document: AccessPolicy) -> str:
