@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from grantkeeper.model.contract import Kind
-from grantkeeper.model.entries import Effect, Entry, Nature
+from grantkeeper.model.entries import Entry, Nature
 from grantkeeper.model.subsets import ALL, NONE, Subset, first, only, subset
 from grantkeeper.planning.search import Search
 
@@ -61,12 +61,9 @@ def _is_restriction(entry: Entry) -> bool:
 
 def _may_uncover(kind: Kind[Any], before: Entry, after: Entry | None) -> bool:
     """Whether a change to a rule that restricts may let something that it stopped reach the rules below."""
-    if after is None:
+    if after is None or after.nature is not before.nature or not restricts(kind, after):
         return True
-    if after.value == before.value:
-        return False
-    stays_restriction = _is_restriction(before) and _is_restriction(after)
-    return not (stays_restriction and kind.update_effect(before, after) in (Effect.NARROWS, Effect.NONE))
+    return after.value != before.value and not kind.covers(after, before)
 
 
 def _ranks(live: Sequence[Entry], placed: Sequence[Entry], kept: Container[str]) -> dict[str, Rank]:
