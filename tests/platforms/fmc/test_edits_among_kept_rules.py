@@ -103,11 +103,10 @@ def test_an_edit_that_would_reorder_kept_rules_waits_until_the_named_one_is_decl
     writes = len(world.sim.writes)
     publish(world, after, rule("rest", "BLOCK"))
     report = world.report(EDGE)
-    (named,) = (finding.entries[0] for finding in report.findings if finding.code == "kept_rule_in_the_way")
+    assert [f.entries for f in report.findings if f.code == "kept_rule_in_the_way"] == [("their-allow",)]
     assert (report.status, report.plan_id, len(world.sim.writes)) == ("held", None, writes)
 
-    theirs = {"their-allow": ("ALLOW", 5), "their-block": ("BLOCK", 6)}
-    publish(world, after, rule(named, *theirs[named]), rule("rest", "BLOCK"))
+    publish(world, after, rule("their-allow", "ALLOW", 5), rule("rest", "BLOCK"))
     assert ("b", True) in last_changes(world, "done")
 
 
@@ -118,6 +117,34 @@ def test_drift_is_repaired_while_such_an_edit_waits(world, live, before, after):
     world.sim.remove_rule(live, "rest", "mallory")
     world.advance(60)
     assert "rest" in world.sim.rules(live)
+
+
+def test_other_drift_is_repaired_while_an_altered_block_cannot_be(world, live):
+    put_their_rules_between(world, live, rule("b", "BLOCK", 2))
+    world.sim.edit_rule(live, "b", "mallory", **wire_ports(4))
+    world.advance(60)
+    world.sim.edit_rule(live, "rest", "mallory", action="ALLOW")
+    world.advance(60)
+    assert world.sim.rules(live)["rest"]["action"] == "BLOCK"
+    assert outcome(world) == ("held", ["kept_rule_in_the_way", "unmanaged_grant_above"])
+
+
+@pytest.mark.parametrize("altered_by", ["document", "mallory"])
+def test_a_kept_interactive_block_takes_no_permit_below_the_last_block(world, live, altered_by):
+    others = [rule("p", "ALLOW", 1), rule("rest", "BLOCK")]
+    publish(world, rule("b", "BLOCK", 2), *others)
+    world.sim.add_rule(live, "theirs", "BLOCK_INTERACTIVE", at=1, actor="oncall", **wire_ports(80))
+    world.sim.require(live, [Packet(port=1)])
+    if altered_by == "document":
+        publish(world, rule("b", "BLOCK", 3), *others)
+    else:
+        world.sim.edit_rule(live, "b", "mallory", **wire_ports(3))
+    world.advance(60)
+    assert world.sim.state.violations == []
+    assert outcome(world) == ("held", ["kept_rule_in_the_way", "unmanaged_grant_above"])
+
+    publish(world, rule("b", "BLOCK", 4), rule("theirs", "BLOCK_INTERACTIVE", 80), *others)
+    assert (outcome(world), world.sim.state.violations) == (("in_sync", []), [])
 
 
 @pytest.mark.parametrize("action", ["BLOCK", "BLOCK_INTERACTIVE"])

@@ -3,6 +3,7 @@
 import pytest
 
 from grantkeeper.model.errors import EntryRefused, PlatformError, Unavailable
+from grantkeeper.platforms.fmc.kinds.access_policy.kind import AccessPolicyKind
 from grantkeeper_sandbox.simulators.faults import answer, answer_after_applying, preceded_by
 from grantkeeper_sandbox.simulators.fmc import Packet
 from grantkeeper_sandbox.simulators.fmc.replies import PARALLEL, TIMED_OUT, error
@@ -226,7 +227,8 @@ def test_a_permit_stays_below_a_kept_block_of_a_later_section(adapter, sim, edge
     assert sim.state.violations == []
 
 
-def test_a_goal_that_would_move_a_kept_rule_is_refused(adapter, sim, edge):
+def test_a_goal_that_would_move_a_kept_rule_is_refused(adapter, sim, edge, monkeypatch):
+    monkeypatch.setattr(AccessPolicyKind, "moves_kept", True)  # or the plan would not ask for it
     sim.add_rule(edge, "ours", "BLOCK", **wire_ports(1))
     sim.add_rule(edge, "theirs")
     sim.add_rule(edge, "their-block", "BLOCK")

@@ -5,11 +5,12 @@ the document, so it reverts outside changes and does nothing else. The changes b
 document's doing. Only those are limited, and a held target is repaired to `baseline_goal`.
 """
 
-from collections.abc import Sequence, Set
+from collections.abc import Collection, Sequence, Set
 from dataclasses import dataclass
 from typing import Any
 
 from grantkeeper.model.contract import Kind, Observation
+from grantkeeper.model.documents import Mode
 from grantkeeper.model.entries import Action, Change, Effect, Entry, Nature
 from grantkeeper.model.findings import Finding, is_refusal
 from grantkeeper.model.text import digest
@@ -64,13 +65,13 @@ def draft_plan(kind: Kind[Any], observation: Observation, inputs: PlanInputs, me
         whole, kept, revoked = desired, classified.kept, classified.revoked
         staying = [e for e in incumbents if e.key not in kept and e.key not in revoked and not e.scaffolding]
         limited = (key for key in baseline.newcomers if _is_limited_newcomer(classified, key))
-        baseline_goal = goal_for(read, staying, {*kept, *limited})
+        baseline_goal = _reverting_goal(read, staying, {*kept, *limited})
         # Without one of its entries, an order means something else.
         if kind.ordered and classified.facts.unresolved:
-            desired = goal_for(read, staying, kept)
+            desired = _reverting_goal(read, staying, kept)
         elif kind.ordered:
             unmet = unmet_restrictions(classified, baseline_goal.entries, whole.entries)
-            unmet += kept_in_the_way(classified, pending, baseline_goal)
+            unmet += kept_in_the_way(whole)
             desired = baseline_goal if unmet else whole
         if deferred := diff(kind, desired.entries, whole.entries, desired.kept):
             pending = changes_to(read, desired)
@@ -91,6 +92,12 @@ def draft_plan(kind: Kind[Any], observation: Observation, inputs: PlanInputs, me
         deferred,
         touched,
     )
+
+
+def _reverting_goal(read: TargetRead, incumbents: Sequence[Entry], kept: Collection[str]) -> Goal:
+    """It reverts outside changes. While a kept entry is in the way of that, it only takes access away."""
+    goal = goal_for(read, incumbents, kept)
+    return goal_for(read, incumbents, kept, Mode.TIGHTEN) if goal.in_the_way else goal
 
 
 def order_outcome(classified: Classification) -> str:

@@ -25,6 +25,7 @@ class Goal:
     kept: frozenset[str]  # the keys of those that are not ours to touch
     sunk: Sequence[Entry] = ()  # declared grants that had to go below a kept restriction
     withheld: Sequence[Entry] = ()  # the restricting sides that stand in place of declared grants
+    in_the_way: Sequence[Entry] = ()  # kept grants that had to sink and must not, so it cannot be written
 
 
 def goal_for(
@@ -76,8 +77,22 @@ def merged(
     entries, sunk = merging(placed)
     if withheld := _withheld(kind, placed, sunk, merging):
         entries, sunk = merging(_replaced(placed, withheld))
-    sunk = [grant for grant in sunk if grant.key not in fixed]
-    return Goal(kind.feasible(observation, entries), kept, sunk, list(withheld.values()))
+    entries = kind.feasible(observation, entries)
+    in_the_way = _in_the_way(kind, live, entries, sunk, kept)
+    return Goal(entries, kept, [e for e in sunk if e.key not in fixed], list(withheld.values()), in_the_way)
+
+
+def _in_the_way(
+    kind: Kind[Any], live: Sequence[Entry], goal: Sequence[Entry], sunk: Sequence[Entry], kept: frozenset[str]
+) -> list[Entry]:
+    """The kept grants that sank, if one takes declared grants along or the platform cannot move them."""
+    theirs = [grant for grant in sunk if grant.key in kept]
+    if len(theirs) < len(sunk) and any(map(kind.also_restricts, theirs)):
+        return theirs
+    if kind.moves_kept or not theirs:
+        return []
+    before, after = ([e.key for e in entries if e.in_order and e.key in kept] for entries in (live, goal))
+    return theirs if before != after else []
 
 
 def _replaced(entries: Sequence[Entry], others: Mapping[str, Entry]) -> list[Entry]:

@@ -2,20 +2,20 @@
 
 `protect`, an `allow` or a refusal can keep a declared restriction as it is, or absent. Whatever else stops
 the same requests must then stay, or we would allow what both the live list and the document deny.
-Also finds the kept entries that those changes would have to move, on a platform that cannot do that.
+The changes also wait while a kept entry is in their way.
 """
 
 from collections.abc import Sequence
 from typing import Any
 
 from grantkeeper.model.contract import Kind
-from grantkeeper.model.entries import Action, Change, Effect, Entry, Nature
+from grantkeeper.model.entries import Effect, Entry, Nature
 from grantkeeper.model.findings import Finding, Severity
 from grantkeeper.model.reports import Reason
 from grantkeeper.model.subsets import NONE, Subset, first, only, subset
 from grantkeeper.planning.classify import Classification
 from grantkeeper.planning.diff import effect
-from grantkeeper.planning.goal import Goal, changes_to
+from grantkeeper.planning.goal import Goal
 from grantkeeper.planning.ordering import above_each, restricts
 from grantkeeper.planning.search import Search
 
@@ -43,24 +43,16 @@ def unmet_restrictions(
     return unmet
 
 
-def kept_in_the_way(classified: Classification, pending: Sequence[Change], baseline: Goal) -> list[Finding]:
-    """One finding for each kept entry that `pending` moves, unless drift alone needs such a move too."""
-    read = classified.facts.read
-
-    def moved(changes: Sequence[Change]) -> list[str]:
-        return [c.entry.label for c in changes if c.action is Action.MOVE and c.key in classified.kept]
-
-    if read.kind.moves_kept or not moved(pending) or moved(changes_to(read, baseline)):
-        return []
+def kept_in_the_way(goal: Goal) -> list[Finding]:
     return [
         Finding(
             "kept_rule_in_the_way",
-            f"the document's changes wait, since they would have to move `{label}`, which is kept; "
+            f"changes wait, since they would have to move `{grant.label}`, which is kept; "
             "declare it as it is, or remove it",
             Severity.DRIFT,
-            (label,),
+            (grant.label,),
         )
-        for label in moved(pending)
+        for grant in goal.in_the_way
     ]
 
 
