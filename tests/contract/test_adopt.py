@@ -97,7 +97,8 @@ def test_a_reverted_value_comes_back(world):
 
 
 @pytest.mark.kinds(kind="fmc.access_policy")
-def test_a_setting_a_move_and_a_rule_in_a_new_category(world):
+@pytest.mark.parametrize("seconds_before_adopting", [0, 60])
+def test_a_setting_a_move_and_a_rule_in_a_new_category(world, seconds_before_adopting):
     sim, policy, path = world.sim, world.rig.policies[0], world.document(0)
     path.write_text(path.read_text() + "default_action: BLOCK  # the last word\n")
     world.publish({path.name: path.read_bytes()})
@@ -107,6 +108,7 @@ def test_a_setting_a_move_and_a_rule_in_a_new_category(world):
     sim.add_category(policy, "urgent", "Mandatory")
     sim.add_rule(policy, "stop", "BLOCK", category="urgent", actor="mallory")
     wanted = list(sim.rules(policy))
+    world.advance(seconds_before_adopting)
     adopt(world, world.target)
     assert left_to_do(world) == []
     assert [rule["name"] for rule in yaml.safe_load(path.read_text())["rules"]] == wanted

@@ -2,7 +2,11 @@
 
 import pytest
 
+from grantkeeper.engine.queries.adopt_sources import present_drift
 from grantkeeper.operations import decisions
+from grantkeeper.planning.draft import draft_plan
+from grantkeeper.planning.inputs import PlanInputs
+from grantkeeper.platforms.fmc.kinds.access_policy.kind import AccessPolicyKind
 from grantkeeper_sandbox.simulators.fmc import FmcSimulator, Packet
 from tests.platforms.fmc.builders import policy, rule, wire_ports
 from tests.support.memory import FakeClock
@@ -59,6 +63,38 @@ def test_someone_elses_edit_of_a_displaced_rule_is_drift(world, live):
     world.sim.edit_rule(live, "p", "mallory", **wire_ports(2, 3))
     world.advance(60)
     assert last_changes(world, "cause") == [("p", "drift")]
+
+
+def test_the_deletion_of_a_displaced_block_is_drift_though_it_comes_back_in_its_own_section(world, live):
+    publish(world, rule("b", "BLOCK", 2, section="mandatory"))
+    world.sim.add_rule(live, "theirs", section="Mandatory", actor="oncall", **wire_ports(2))
+    publish(world, rule("b", "BLOCK", 2))
+    world.sim.remove_rule(live, "b", "mallory")
+    world.advance(60)
+    assert last_changes(world, "cause") == [("b", "drift")]
+
+
+def test_the_return_of_a_displaced_rule_to_its_section_is_not_drift(world, live):
+    displace_p(world, live)
+    world.sim.remove_rule(live, "theirs", "oncall")
+    world.advance(60)
+    assert last_changes(world, "cause") == [("p", "document")]
+
+
+def test_adopt_takes_a_displaced_rule_only_once_someone_has_edited_it(adapter, sim, edge):
+    def adopted():
+        observation, settings = adapter.read(document), adapter.link.settings
+        inputs = PlanInputs(adapter.clock.now(), settings.mode, settings.limits)
+        draft = draft_plan(AccessPolicyKind(), observation, inputs, adapter.memory[EDGE])
+        return list(present_drift(draft, named=False).labels.values())
+
+    sim.add_rule(edge, "theirs", "BLOCK", **wire_ports(9))
+    document = policy(rule("p", "ALLOW", 2, section="mandatory"), authoritative=False)
+    assert adapter.repair(document)
+    assert not adapter.repair(document)
+    assert adopted() == []
+    sim.edit_rule(edge, "p", "oncall", **wire_ports(2, 3))
+    assert adopted() == ["p"]
 
 
 def put_their_rules_between(world, live, first, their_actions=("ALLOW", "BLOCK")):

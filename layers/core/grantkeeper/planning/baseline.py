@@ -195,21 +195,26 @@ def remember(
 def _differing(
     baseline: Baseline, classified: Classification, adjusted: Set[str], same_document: bool, live_order: bool
 ) -> dict[str, bool]:
-    """A difference that arises while the document stays the same is someone else's doing."""
+    """A difference that arises while the document stays the same is someone else's doing.
+
+    What we adjusted is left out, so that the next change to it is judged afresh.
+    """
     facts, revoked = classified.facts, classified.revoked
     before, excused = facts.read.memory.differing, facts.read.memory.excused
     keys = {
-        *baseline.drifting,
+        *(baseline.drifting - adjusted),
         *(facts.declared.keys() - facts.live.keys()),
         *([] if live_order else [ORDER]),
     }
     # What falls to a catch-all differs because another document has changed.
     fallen = {*baseline.orphans, *(key for key, claimant in facts.read.memory.bystanders.items() if claimant)}
+    # What we adjusted differs again, though nobody touched it, once it can be as declared.
+    known = ((key, facts.incumbents.get(key)) for key in baseline.drifting)
+    untouched = {key for key, was in known if was and was.in_order and was.value == facts.live[key].value}
     differing = {
         key: key not in revoked
         and key not in fallen
-        and key not in adjusted
-        and before.get(key, same_document or key in baseline.arrivals)
+        and before.get(key, (same_document and key not in untouched) or key in baseline.arrivals)
         for key in keys
         if not classified.leaves_alone(key)
     }

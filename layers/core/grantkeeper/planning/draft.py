@@ -32,6 +32,7 @@ class Draft:
     read: TargetRead
     classified: Classification
     incumbents: Sequence[Entry]
+    adjusted: Set[str]  # see `adjusted_by_us`
     memory: Memory  # after this read
     findings: Sequence[Finding]
     desired: Goal
@@ -83,6 +84,7 @@ def draft_plan(kind: Kind[Any], observation: Observation, inputs: PlanInputs, me
         read,
         classified,
         incumbents,
+        adjusted,
         memory,
         findings,
         desired,

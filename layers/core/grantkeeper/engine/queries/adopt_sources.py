@@ -39,7 +39,8 @@ def present_drift(draft: Draft, *, named: bool) -> Wish:
     declared = {entry.key: entry for entry in observation.declared}
     stored = draft.read.memory  # by the last pass, and so of the published document
     by_document = {key for key, is_drift in stored.differing.items() if not is_drift}
-    by_document = by_document.difference(stored.newcomers, stored.excused).union(draft.memory.limited)
+    by_document = by_document.difference(stored.newcomers, stored.excused)
+    by_document.update(draft.memory.limited, declared.keys() & draft.adjusted)
     entries: dict[str, Entry | None] = {}
     for key in dict.fromkeys([*live, *declared]):
         now, wanted = live.get(key), declared.get(key)
