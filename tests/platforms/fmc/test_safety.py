@@ -204,6 +204,39 @@ def test_a_declared_block_that_is_protected_as_something_else_lets_nothing_throu
     assert waiting
 
 
+def test_an_edit_of_one_block_among_kept_rules_lets_nothing_through(start):
+    """The block may come to match more, which sinks no kept permit, and may move as well."""
+    adapter, written = start(rate_limit=None), 0
+    sim, blocks = adapter.sim, ["BLOCK", "BLOCK_RESET", "BLOCK_INTERACTIVE"]
+    for number in range(CASES):
+        rng = random.Random(f"one block/{number}")
+        sim.state.policies.clear()
+        sim.after_write.clear()
+        adapter.memory.clear()
+        rules = [rule(name, rng.choice(ACTIONS), *rng.sample(PORTS, rng.randint(1, 2))) for name in "ac"]
+        at, ports = rng.randint(0, 2), rng.sample(PORTS, rng.randint(1, 2))
+        live = sim.add_policy("edge", "BLOCK")
+        before = [*rules[:at], rule("b", rng.choice(blocks), *ports), *rules[at:]]
+        adapter.repair(policy(*before, rule("rest", "BLOCK"), authoritative=False))
+        sim.add_rule(live, "below it", at=at + 1, **wire_ports(ports[0]))
+        for name in rng.sample("xyz", rng.randint(0, 1)):
+            action, theirs = rng.choice(ACTIONS), rng.sample(PORTS, rng.randint(1, 2))
+            sim.add_rule(live, name, action, at=rng.randint(0, 4), **wire_ports(*theirs))
+
+        at = rng.choice([at, rng.randint(0, 2)])
+        ports = rng.choice([PORTS, rng.sample(PORTS, rng.randint(1, 2))])
+        after = [*rules[:at], rule("b", rng.choice(blocks), *ports), *rules[at:], rule("rest", "BLOCK")]
+        document = policy(*after, authoritative=False)
+        model = sim.add_policy("model", "BLOCK")
+        for one in after:
+            ports = (literal["port"] for literal in one.get("destination_port_literals", ()))
+            sim.add_rule(model, one["name"], one["action"], **wire_ports(*ports))
+        sim.forbid(live, list(set(PACKETS) - sim.passing(live, PACKETS) - sim.passing(model, PACKETS)))
+        written += bool(adapter.repair(document))
+        assert sim.state.violations == [], number
+    assert written > CASES / 2
+
+
 def goal_policy(sim, plan, parent):
     default = next(entry for entry in plan.goal.entries if entry.key == "default_action")
     goal = sim.add_policy("goal", default.value["action"], parent)
