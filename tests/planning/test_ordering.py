@@ -2,6 +2,7 @@
 
 import itertools
 import random
+from dataclasses import replace
 
 import pytest
 
@@ -88,6 +89,14 @@ def test_a_second_pass_changes_nothing(tighten):
 )
 def test_merge(live, declared, kept, goal):
     assert spell(merged(rules(live), rules(declared), kept)) == goal
+
+
+@pytest.mark.parametrize(("both_ways", "goal"), [(True, "-a +ab -abc"), (False, "-a -abc +ab")])
+def test_only_a_kind_that_compares_restrictions_can_tell_that_an_edit_uncovers_nothing(both_ways, goal):
+    kind, live = Rules(), rules("-a +ab -abc")
+    kind.covers_both_ways = both_ways
+    declared = [replace(live[0], value={"sign": "-", "note": "edited"}), live[2]]
+    assert spell(arrange(kind, observed(live, declared), declared, {"ab"}, tighten=False).entries) == goal
 
 
 @pytest.mark.parametrize(

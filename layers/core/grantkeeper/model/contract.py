@@ -133,7 +133,7 @@ class Kind(ABC, Generic[D]):
     name: ClassVar[str]  # "cloudstack.role"
     model: type[D]
     ordered: ClassVar[bool] = False  # the first match decides, so order is state
-    covers_both_ways: ClassVar[bool] = False  # `covers` may also be given a grant and then a restriction
+    covers_both_ways: ClassVar[bool] = False  # `covers` may be given grants and restrictions in either place
     moves_kept: ClassVar[bool] = True  # a repair can change the order of entries that it must not rewrite
     has_principals: ClassVar[bool] = False
     removes_last: ClassVar[bool] = False  # so a removal of rogue access is always a repair of its own

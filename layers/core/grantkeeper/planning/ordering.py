@@ -59,11 +59,16 @@ def _is_restriction(entry: Entry) -> bool:
     return entry.nature is Nature.RESTRICTION
 
 
+def still_restricts(kind: Kind[Any], before: Entry, after: Entry) -> bool:
+    """Whether a rule that restricts is sure to go on doing so, for all that it matched."""
+    if after.value == before.value:
+        return True
+    return kind.covers_both_ways and restricts(kind, after) and kind.covers(after, before)
+
+
 def _may_uncover(kind: Kind[Any], before: Entry, after: Entry | None) -> bool:
     """Whether a change to a rule that restricts may let something that it stopped reach the rules below."""
-    if after is None or after.nature is not before.nature or not restricts(kind, after):
-        return True
-    return after.value != before.value and not kind.covers(after, before)
+    return after is None or after.nature is not before.nature or not still_restricts(kind, before, after)
 
 
 def _ranks(live: Sequence[Entry], placed: Sequence[Entry], kept: Container[str]) -> dict[str, Rank]:

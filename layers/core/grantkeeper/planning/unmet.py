@@ -16,7 +16,7 @@ from grantkeeper.model.subsets import NONE, Subset, first, only, subset
 from grantkeeper.planning.classify import Classification
 from grantkeeper.planning.diff import effect
 from grantkeeper.planning.goal import Goal
-from grantkeeper.planning.ordering import above_each, restricts
+from grantkeeper.planning.ordering import above_each, restricts, still_restricts
 from grantkeeper.planning.search import Search
 
 _WHY_AND_WAY_OUT = {
@@ -106,12 +106,8 @@ class _Openings:
         """Whether the entry with its key in the later list stops all that it does."""
         if restriction.key not in self._places:
             return False
-        entry = self._after[self._places[restriction.key]]
-        return entry.value == restriction.value or (
-            restricts(self._kind, entry)
-            and self._kind.covers(entry, restriction)
-            and not _may_widen(self._kind, restriction, entry)
-        )
+        kind, entry = self._kind, self._after[self._places[restriction.key]]
+        return still_restricts(kind, restriction, entry) and not _may_widen(kind, restriction, entry)
 
 
 def _may_widen(kind: Kind[Any], before: Entry | None, after: Entry) -> bool:
