@@ -190,3 +190,15 @@ def test_removing_a_block_above_a_kept_permit_is_shown_as_widening(world, live, 
     publish(world, rule("p", "ALLOW", 1), default_action="BLOCK")
     assert ("b", "widens") in last_changes(world, "effect")
     assert [kept.entry for kept in world.report(EDGE).kept] == ["theirs"]
+
+
+def test_an_undo_moves_our_rules_and_never_makes_a_kept_one_anew(world, live):
+    others = [rule("c", "BLOCK", 3), rule("d", "BLOCK", 4)]
+    publish(world, rule("b", "BLOCK", 2), *others)
+    world.sim.add_rule(live, "theirs", at=1, actor="oncall", **wire_ports(5))
+    before = world.sim.rules(live)
+    publish(world, *others)
+    decisions.undo(world.client, world.runs[-1].run).carry_out()
+    after = world.sim.rules(live)
+    assert (list(after), after["theirs"]) == (list(before), before["theirs"])
+    assert "theirs" not in dict(last_changes(world, "action"))

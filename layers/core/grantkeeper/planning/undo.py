@@ -33,7 +33,9 @@ def plan_undo(
 
     placed = list(filter(is_restored, before))
     goal = goal_for(read, placed, fixed - marks, Mode.ENFORCE)
-    goal = replace(goal, kept=fixed)
+    # Where a move makes an entry anew, ours move around those that are kept.
+    theirs = [] if read.kind.moves_kept else [e for key, e in live.items() if key in draft.classified.kept]
+    goal = replace(goal, kept=fixed | _marks(goal.entries, theirs))
     changes = [(change, Cause.UNDO) for change in changes_to(read, goal)]
     owned = {key: value for key, value in read.memory.owned.items() if key not in ownership}
     # A past date in the document is new again for what comes back, so that its removal is judged again.
