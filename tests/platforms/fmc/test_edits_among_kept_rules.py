@@ -202,3 +202,13 @@ def test_an_undo_moves_our_rules_and_never_makes_a_kept_one_anew(world, live):
     after = world.sim.rules(live)
     assert (list(after), after["theirs"]) == (list(before), before["theirs"])
     assert "theirs" not in dict(last_changes(world, "action"))
+
+
+def test_a_narrowed_interactive_block_stops_all_it_did_again_beside_other_drift(world, live):
+    publish(world, rule("a", "BLOCK", 9), rule("b", "BLOCK_INTERACTIVE", 2, 3), rule("p", "ALLOW"))
+    world.sim.add_rule(live, "theirs", "BLOCK", actor="oncall", **wire_ports(6))
+    world.sim.remove_rule(live, "a", "mallory")
+    world.sim.edit_rule(live, "b", "mallory", **wire_ports(2))
+    world.advance(60)
+    assert world.sim.passing(live, [Packet(port=port) for port in (1, 2, 3, 9)]) == {Packet(port=1)}
+    assert outcome(world) == ("drifted", ["grant_withheld"])

@@ -45,12 +45,15 @@ def urgent_part(kind: Kind[Any], plan: Plan) -> Plan | None:
         return None
     if len(chosen) == len(plan.changes):
         return plan
+    # Alone, a withheld grant would become what remains of its altered form, and then seem someone else's.
+    for side in plan.goal.withheld:
+        chosen.pop(side.key, None)
     live = plan.observation.live
     after = {entry.key: entry for entry in live} | {key: change.after for key, (change, _) in chosen.items()}
     placed = [entry for entry in after.values() if entry]
     entries = merged(kind, plan.observation, placed, frozenset(), tighten=False).entries
     goal = Goal(entries, plan.goal.kept)
     needed = {change.key for change in diff(kind, live, entries)}
-    if needed != chosen.keys():  # the platform needs the rest too
+    if not needed or needed != chosen.keys():  # the platform needs the rest too
         return None
     return replace(plan, goal=goal, changes=list(chosen.values()))
