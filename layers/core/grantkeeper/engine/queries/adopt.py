@@ -20,6 +20,7 @@ from grantkeeper.engine.queries.adopt_edits import (
     cannot_expire,
     listed,
     order_of,
+    restricting_sides,
     values_of,
 )
 from grantkeeper.engine.queries.adopt_sources import (
@@ -200,6 +201,8 @@ class Adopter:
         """The edited document must declare the wish, and nothing else anew."""
         kind, items = self._kind(observation), NumberedItems(observation.document)
         numbered = self._read(self._wanted(observation, items.document))
+        known = [*observation.live, *observation.declared, *filter(None, wish.entries.values())]
+        wish = wish.only(wish.labels.keys() - restricting_sides(kind, known))
         try:
             edits = EditFinder(kind, observation, items, numbered, wish).edits(self.asked.expires)
         except (LookupError, ValidationError):
@@ -214,7 +217,8 @@ class Adopter:
             for key, entry in wish.entries.items()
         }
         got = values_of(edited.declared)
-        if wrong := [key for key in expected | got if expected.get(key) != got.get(key)]:
+        sides = restricting_sides(kind, [*known, *edited.declared])
+        if wrong := [key for key in expected | got if expected.get(key) != got.get(key) and key not in sides]:
             raise cannot_declare(wish.labels.get(wrong[0]) or listed(wish.labels.values()))
         for entry in edited.declared if self.asked.expires else ():
             if entry.key in wish.entries and not entry.expires:

@@ -18,6 +18,7 @@ from grantkeeper.model.contract import Kind, Observation
 from grantkeeper.model.documents import DeclaredEntry
 from grantkeeper.model.entries import Entry, Nature
 from grantkeeper.model.text import quoted
+from grantkeeper.planning.ordering import grants_and_restricts
 
 _NOTES = {"expires", "reason", "description"}  # the keys of an item that only its document knows
 
@@ -72,6 +73,12 @@ def values_of(entries: Iterable[Entry]) -> dict[str, dict[str, Any] | None]:
 
 def order_of(entries: Iterable[Entry]) -> list[str]:
     return [entry.key for entry in entries if entry.in_order]
+
+
+def restricting_sides(kind: Kind[Any], entries: Sequence[Entry]) -> set[str]:
+    """The keys of the second entries of grants that also restrict. They come and go with their rules."""
+    both = {entry.label for entry in entries if grants_and_restricts(kind, entry)}
+    return {e.key for e in entries if e.label in both and e.nature is Nature.RESTRICTION and not e.in_order}
 
 
 class EditFinder:
