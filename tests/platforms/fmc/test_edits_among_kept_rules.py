@@ -212,3 +212,12 @@ def test_a_narrowed_interactive_block_stops_all_it_did_again_beside_other_drift(
     world.advance(60)
     assert world.sim.passing(live, [Packet(port=port) for port in (1, 2, 3, 9)]) == {Packet(port=1)}
     assert outcome(world) == ("drifted", ["grant_withheld"])
+
+
+def test_an_unaltered_interactive_block_is_withheld_at_once_to_get_above_a_moved_permit(world, live):
+    publish(world, rule("b", "BLOCK_INTERACTIVE", 3), rule("p", "ALLOW"), rule("rest", "BLOCK"))
+    for at, action in ((0, "BLOCK"), (2, "ALLOW"), (3, "BLOCK")):
+        world.sim.add_rule(live, f"theirs-{at}", action, at=at, actor="oncall", **wire_ports(5 + at))
+    world.sim.move_rule(live, "p", 0, "mallory")
+    world.advance(60)
+    assert world.sim.passing(live, [Packet(port=3)]) == set()

@@ -45,11 +45,14 @@ def urgent_part(kind: Kind[Any], plan: Plan) -> Plan | None:
         return None
     if len(chosen) == len(plan.changes):
         return plan
-    # Alone, a withheld grant would become what remains of its altered form, and then seem someone else's.
-    for side in plan.goal.withheld:
-        chosen.pop(side.key, None)
     live = plan.observation.live
-    after = {entry.key: entry for entry in live} | {key: change.after for key, (change, _) in chosen.items()}
+    by_key = {entry.key: entry for entry in live}
+    # Alone, a withheld grant that someone altered would stay altered, and then seem to be their restriction.
+    for side in (side for side in plan.goal.withheld if side.key in chosen):
+        left = kind.remainder(by_key[side.key], by_key | {side.key: side})
+        if left and left.value != side.value:
+            del chosen[side.key]
+    after = by_key | {key: change.after for key, (change, _) in chosen.items()}
     placed = [entry for entry in after.values() if entry]
     entries = merged(kind, plan.observation, placed, frozenset(), tighten=False).entries
     goal = Goal(entries, plan.goal.kept)
