@@ -214,6 +214,16 @@ def test_a_narrowed_interactive_block_stops_all_it_did_again_beside_other_drift(
     assert outcome(world) == ("drifted", ["grant_withheld"])
 
 
+def test_a_repair_that_breaks_off_after_each_write_still_sinks_the_kept_permit(world, live):
+    publish(world, rule("b", "BLOCK", 1), rule("c", "BLOCK", 1, 3))
+    world.sim.add_rule(live, "theirs", at=1, actor="oncall", **wire_ports(1))
+    world.sim.forbid(live, [Packet(port=1)])
+    world.sim.after_write.append(lambda: world.clock.sleep(40))
+    publish(world, rule("b", "BLOCK", 2), rule("c", "BLOCK", 1, 3))
+    world.advance(600)
+    assert (list(world.sim.rules(live)), world.sim.state.violations) == (["b", "c", "theirs"], [])
+
+
 def test_an_unaltered_interactive_block_is_withheld_at_once_to_get_above_a_moved_permit(world, live):
     publish(world, rule("b", "BLOCK_INTERACTIVE", 3), rule("p", "ALLOW"), rule("rest", "BLOCK"))
     for at, action in ((0, "BLOCK"), (2, "ALLOW"), (3, "BLOCK")):

@@ -81,7 +81,13 @@ class PolicyRepair:
         lowest = list(
             takewhile(lambda row: verdict(row.spec) == verdict(now.stale[-1].spec), now.stale[::-1])
         )
-        yield from self._rewrite("overwrite", now.overwritable(lowest[::-1]))
+        in_place = now.overwritable(lowest[::-1])
+        # Only while a changed block is as it was does a new plan see that others must pass a kept permit.
+        kept = (row.index for row in self._editor.snapshot.own if row.key in self._repair.kept)
+        if in_place and (fence := next((at for at in kept if at > in_place[0].row.index), None)):
+            staying = {anchor.row.id for anchor in in_place}
+            yield from self._delete([row for row in lowest if row.index > fence and row.id not in staying])
+        yield from self._rewrite("overwrite", in_place)
         yield from self._delete(lowest)
 
     def _draft(self, now: Alignment) -> Iterator[Step]:
