@@ -57,6 +57,29 @@ def test_no_write_changes_what_start_and_goal_agree_on_with_a_crash_anywhere(sim
     check()
 
 
+def test_a_new_plan_after_every_write_uncovers_no_kept_permit(sim, adapter):
+    role, access = sim.create_role("ops"), []
+    sim.after_write.append(lambda: access.append(allowed(sim, role)))
+
+    @settings(max_examples=35, derandomize=True, deadline=None, database=None)
+    @given(rule_lists, rule_lists, st.integers(1, 4))
+    def check(ours, goal, at):
+        ours, goal = ["*Vol* deny", *ours], [*goal, "*e* deny"]
+        sim.set_rules(role, [*ours[:at], "*o* allow", *ours[at:]])
+        denied = {api for api in APIS if verdict([tuple(rule.split()) for rule in goal], api) == "deny"}
+        denied -= allowed(sim, role)
+        access.clear()
+        adapter.memory.clear()
+        adapter.settle(document(role.id, ours, authoritative=False))
+        wish = document(role.id, goal, authoritative=False)
+
+        assert any(not adapter.repair(wish, crash_after=1) for _ in range(40))
+        assert not any(state & denied for state in access)
+        assert "*o* allow" in sim.rules(role)
+
+    check()
+
+
 class Unwired:
     """The simulator's commands without HTTP, which makes an exhaustive search affordable."""
 
