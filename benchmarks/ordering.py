@@ -92,7 +92,9 @@ def _works(stack: ExitStack, seed: Any, count: int) -> dict[str, Callable[[], No
     def plan_shuffled(observation: Observation, inputs: PlanInputs, memory: Memory) -> None:
         plan = _plan(observation, inputs, memory)
         moves = sum(change.action is Action.MOVE for change, _ in plan.held)
-        require(plan.plan_id and moves > count / 2, f"only {moves} moves were planned and held")
+        in_the_way = any(finding.code == "kept_rule_in_the_way" for finding in plan.findings)
+        require(plan.plan_id or in_the_way, "neither a limit nor a kept rule held the shuffle")
+        require(moves > count / 2, f"only {moves} moves were planned and held")
 
     def plan_quiet() -> None:
         plan = _plan(quiet, tighten, memory)
