@@ -11,6 +11,7 @@ from grantkeeper.cli.values import AdoptOptions, Format, StackOptions
 from grantkeeper.estate.writing import to_yaml
 from grantkeeper.operations import decisions
 from tests.operations.cli_world import CliWorld
+from tests.platforms.fmc.builders import rule, wire_ports
 from tests.support.memory import FakeClock
 
 NOT_FROM_A_RUN = ("harness.policy",)  # no record keeps a policy's text
@@ -113,3 +114,33 @@ def test_a_setting_a_move_and_a_rule_in_a_new_category(world, seconds_before_ado
     assert left_to_do(world) == []
     assert [rule["name"] for rule in yaml.safe_load(path.read_text())["rules"]] == wanted
     assert "default_action: TRUST  # the last word\n" in path.read_text()
+
+
+INTERACTIVE_CHANGES = {
+    "added": lambda sim, live: sim.add_rule(
+        live, "new", "BLOCK_INTERACTIVE", actor="oncall", **wire_ports(3)
+    ),
+    "removed": lambda sim, live: sim.remove_rule(live, "warn", "oncall"),
+    "made": lambda sim, live: sim.edit_rule(live, "p", "oncall", action="BLOCK_INTERACTIVE"),
+    "made plain": lambda sim, live: sim.edit_rule(live, "warn", "oncall", action="BLOCK"),
+}
+
+
+@pytest.mark.kinds(kind="fmc.access_policy")
+@pytest.mark.parametrize("from_a_run", [False, True])
+@pytest.mark.parametrize("change", INTERACTIVE_CHANGES)
+def test_a_change_to_an_interactive_block_comes_to_stay(world, change, from_a_run):
+    """Such a block is two entries, and one rule of a document."""
+
+    def actions_by_rule():
+        return [(name, body["action"]) for name, body in world.sim.rules(live).items()]
+
+    live, path = world.sim.policy("t0"), world.document(0)
+    rules = [rule("warn", "BLOCK_INTERACTIVE", 1), rule("p", "ALLOW", 2)]
+    path.write_text(to_yaml(world.rig.document(0, [], rules=rules, lift_restrictions=True)))
+    world.publish({path.name: path.read_bytes()})
+    assert actions_by_rule() == [("warn", "BLOCK_INTERACTIVE"), ("p", "ALLOW")]
+    INTERACTIVE_CHANGES[change](world.sim, live)
+    wanted = actions_by_rule()
+    adopt(world, world.reconcile().run if from_a_run else world.target)
+    assert (actions_by_rule(), [one.status for one in world.reconcile().targets]) == (wanted, ["in_sync"])

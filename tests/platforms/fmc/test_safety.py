@@ -227,10 +227,8 @@ def test_an_edit_of_one_block_among_kept_rules_lets_nothing_through(start):
         ports = rng.choice([PORTS, rng.sample(PORTS, rng.randint(1, 2))])
         after = [*rules[:at], rule("b", rng.choice(blocks), *ports), *rules[at:], rule("rest", "BLOCK")]
         document = policy(*after, authoritative=False)
-        model = sim.add_policy("model", "BLOCK")
-        for one in after:
-            ports = (literal["port"] for literal in one.get("destination_port_literals", ()))
-            sim.add_rule(model, one["name"], one["action"], **wire_ports(*ports))
+        spelt_out = (one | {"enabled": True, "section": "default", "category_name": None} for one in after)
+        model = seed(sim, "model", policy(*spelt_out, categories=[], default_action="BLOCK"), None)
         sim.forbid(live, list(set(PACKETS) - sim.passing(live, PACKETS) - sim.passing(model, PACKETS)))
         written += bool(adapter.repair(document))
         assert sim.state.violations == [], number
