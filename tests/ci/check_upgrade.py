@@ -404,6 +404,11 @@ def newer(site):
         )
         excepted.add(ROGUE)
         site.publish(site.new)
+    # The release takes the new kind's document for deleted, and holds what a catch-all then finds unless a
+    # sweep began after that target last changed. It compares whole seconds.
+    with site.changing({}):
+        time.sleep(1)
+        site.sandbox.run_schedule("spacelift", sweep=True)
     status = site.new("status")
     assert by_target(status)[emptied.id]["status"] == "held"
     return SimpleNamespace(targets=[with_team.id, with_owner.id], status=status)
@@ -439,14 +444,9 @@ def test_without_it_the_release_keeps_holds_and_controls_and_refuses_only_the_ne
 
 
 def test_a_second_upgrade_has_everything_again_but_the_open_change(site, newer):
-    with site.changing({}):
+    with site.changing({site.estate.one(Case.HELD, "spacelift"): [0]}):  # the catch-all removes again
         site.update()
         site.new("reconcile", "--full")
-    # The release took the unknown kind's document for deleted, so what the catch-all found then is held.
-    catch_all = site.estate.one(Case.HELD, "spacelift")
-    (report,) = site.new("status", catch_all.id)["targets"]
-    with site.changing({catch_all: [0]}):
-        site.new("approve", report["plan_id"])
     status = site.new("status")
     assert lost(standing(newer.status), standing(status)) == []
     assert (len(newer.status["unreviewed"]), status["unreviewed"]) == (1, [])
