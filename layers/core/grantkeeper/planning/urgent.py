@@ -1,5 +1,6 @@
 """Finds the part of a plan that ends rogue access, which goes before a document's work."""
 
+from collections import ChainMap
 from dataclasses import replace
 from typing import Any
 
@@ -48,8 +49,10 @@ def urgent_part(kind: Kind[Any], plan: Plan) -> Plan | None:
     live = plan.observation.live
     by_key = {entry.key: entry for entry in live}
     # Alone, a withheld grant that someone altered would stay altered, and then seem to be their restriction.
-    for side in (side for side in plan.goal.withheld if side.key in chosen):
-        left = kind.remainder(by_key[side.key], by_key | {side.key: side})
+    for side in plan.goal.withheld:
+        if side.key not in chosen:
+            continue
+        left = kind.remainder(by_key[side.key], ChainMap({side.key: side}, by_key))
         if left and left.value != side.value:
             del chosen[side.key]
     after = by_key | {key: change.after for key, (change, _) in chosen.items()}
